@@ -1,0 +1,1 @@
+"""Reads one node's container runtime and publishes its NodeInventory."""

@@ -1,0 +1,1 @@
+"""The service that answers kube-scheduler, with its watches and registry lookups."""

@@ -1,0 +1,1 @@
+"""The pure core: images, cluster state, scoring and file formats. No network, no torch."""

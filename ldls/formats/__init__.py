@@ -1,0 +1,1 @@
+"""The formats that parts of LDLS exchange or store."""

@@ -1,0 +1,1 @@
+"""Image names, manifests and layers, as containerd understands them. No NumPy: the agent loads this."""

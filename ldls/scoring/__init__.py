@@ -1,0 +1,1 @@
+"""From a view of the cluster to scores: estimate, encode, apply a policy, round."""

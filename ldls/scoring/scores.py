@@ -1,0 +1,67 @@
+"""From costs in seconds to the integers that kube-scheduler adds up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldls.scoring.estimate import Estimate
+from ldls.scoring.view import Bools, Floats, Ints, View
+
+MAX_SCORE = 10
+NEAR_TIE_S = 1.0  # estimates are no better than this, so closer nodes are left to kube-scheduler
+DEFAULT_CROWD_LIMIT = 10
+
+
+@dataclass(slots=True)
+class Mask:
+    """The paper's action constraints (Eq. 32-34), [episode, node]."""
+
+    crowded: Bools
+    no_disk_room: Bools
+    allowed: Bools  # feasible and unmasked; every feasible node, if that would leave none
+
+
+def mask(view: View, estimate: Estimate, crowd_limit: int = DEFAULT_CROWD_LIMIT) -> Mask:
+    """Rule out nodes with no room for the layers, or `crowd_limit` more such pods than the emptiest."""
+    no_disk_room = estimate.missing_bytes > np.maximum(view.disk_bytes - view.disk_used_bytes, 0)
+    roomy = _or_else(view.feasible & ~no_disk_room, view.feasible)
+    crowded = view.siblings >= lowest(view.siblings, roomy) + crowd_limit
+    return Mask(crowded, no_disk_room, roomy & ~crowded)
+
+
+def scores(view: View, estimate: Estimate, cost_s: Floats, allowed: Bools) -> Ints:
+    """10 for the cheapest nodes, falling with the logarithm of the gap to them; masked nodes lowest.
+
+    The bottom of the scale is 0, which a reply may omit, unless a masked node has to go below it.
+    """
+    finish_s = estimate.finish_s
+    differ = highest(finish_s, allowed) - lowest(finish_s, allowed) >= NEAR_TIE_S
+    differ |= highest(estimate.start_s, allowed) - lowest(estimate.start_s, allowed) >= NEAR_TIE_S
+    gap = np.where(allowed & differ, cost_s - lowest(cost_s, allowed), 0) / np.float32(NEAR_TIE_S)
+    log_gap = np.log(np.maximum(gap, 1))
+    widest = log_gap.max(axis=1, keepdims=True)
+    bottom = (view.feasible & ~allowed).any(axis=1, keepdims=True)
+    steps = np.ceil(log_gap / np.maximum(widest, np.float32(1e-9)) * (MAX_SCORE - bottom))
+    graded = np.where(widest > 0, MAX_SCORE - steps, bottom)
+    return (graded * allowed).astype(np.int64)
+
+
+def likely_node(view: View, node_scores: Ints) -> Ints:
+    """The node that kube-scheduler will probably pick: the least loaded of the top scorers."""
+    room = view.free_slots / (view.slots + 1)
+    likely: Ints = np.where(view.feasible, node_scores + room, -np.inf).argmax(axis=1)
+    return likely
+
+
+def lowest(values: Floats, among: Bools) -> Floats:
+    least: Floats = np.where(among, values, np.inf).min(axis=1, keepdims=True)
+    return least
+
+
+def highest(values: Floats, among: Bools) -> Floats:
+    most: Floats = np.where(among, values, -np.inf).max(axis=1, keepdims=True)
+    return most
+
+
+def _or_else(wanted: Bools, fallback: Bools) -> Bools:
+    return np.where(wanted.any(axis=1, keepdims=True), wanted, fallback)

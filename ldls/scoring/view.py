@@ -1,0 +1,50 @@
+"""All that scoring may know. The extender and the simulator each fill one in; nothing else is shared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+@dataclass(slots=True)
+class View:
+    """One pod against every node, for a batch of episodes. The extender's batch is one.
+
+    The pod's layers are those of all its images, each once, plus one row for each image's record. A record
+    has no bytes; it is absent where the kubelet would pull that image. Sizes are compressed bytes. Layers
+    that are always held together may share a row, and rows of zeros pad the batch.
+    """
+
+    # [episode]
+    always_pulls: Floats  # images that are pulled even where they are present
+    run_gcycles: Floats  # expected work; 0 for a service, or when unknown
+
+    # [episode, layer]
+    layer_ids: Ints  # the same for a layer in every view, below `History.layers`; 0 pads
+    layer_bytes: Floats
+    layer_is_record: Floats
+
+    # [episode, layer, node], 0 or 1
+    absent: Floats  # neither unpacked nor booked; 1 on nodes that are not `alive`
+    blob_only: Floats | None  # absent, but needing no download; None if that holds nowhere
+
+    # [episode, node]. Rates are positive, also on nodes that are not `alive`.
+    alive: Bools  # this column is a node of the cluster
+    feasible: Bools  # kube-scheduler offers it for this pod
+    wait_s: Floats  # until the booked layers that this pod needs have arrived (Eq. 13)
+    queue_s: Floats  # until all booked pulls are done (Eq. 10)
+    pulls: Floats  # booked pulls
+    parallel: Bools  # pulls share the link instead of queueing
+    link_bytes_per_s: Floats
+    peer_bytes_per_s: Floats  # for layers that another node holds; the link's rate with no mirror
+    unpack_bytes_per_s: Floats
+    cpu_ghz: Floats
+    slots: Floats  # pods like this one that would fit the empty node; at least 1
+    free_slots: Floats  # pods like this one that still fit
+    siblings: Floats  # unfinished pods with this pod's images
+    disk_bytes: Floats  # positive
+    disk_used_bytes: Floats  # booked layers included

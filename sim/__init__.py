@@ -1,0 +1,1 @@
+"""The offline side: workloads, physics, baselines, training and evaluation."""

@@ -1,0 +1,1 @@
+"""The `ldls` subcommands that drive the simulator."""
