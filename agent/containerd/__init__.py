@@ -1,0 +1,1 @@
+"""containerd, read over gRPC."""

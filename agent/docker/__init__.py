@@ -1,0 +1,1 @@
+"""Docker Engine, read through its HTTP API."""

@@ -1,0 +1,1 @@
+"""Everything that the agent says to, and asks of, the API server."""
