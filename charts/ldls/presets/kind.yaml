@@ -1,0 +1,3 @@
+# kind, with images from `kind load`.
+agent:
+  socket: /run/containerd/containerd.sock

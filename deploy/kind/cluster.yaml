@@ -1,0 +1,8 @@
+# The cluster of `make kind`. With one worker there would be nothing to choose.
+apiVersion: kind.x-k8s.io/v1alpha4
+kind: Cluster
+nodes:
+  - role: control-plane
+  - role: worker
+  - role: worker
+  - role: worker
