@@ -11,7 +11,6 @@ import os
 import resource
 import shutil
 import ssl
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +50,8 @@ def build():
                 archive.parent.mkdir(exist_ok=True)
                 partial = archive.with_suffix(".partial")
                 partial.unlink(missing_ok=True)
-                (_with_docker if _docker_runs() else _with_buildah)(target, built.name(target), partial)
+                builder = _with_docker if programs.docker_is_running() else _with_buildah
+                builder(target, built.name(target), partial)
                 partial.rename(archive)
         archive.parent.touch()
         for old in sorted((FOLDER / "builds").iterdir(), key=os.path.getmtime)[:-KEPT_BUILDS]:
@@ -66,10 +66,6 @@ def _source_hash():
             if path.is_file() and "__pycache__" not in path.parts:
                 digest.update(f"{path.relative_to(ROOT)}\0".encode() + path.read_bytes())
     return digest.hexdigest()[:12]
-
-
-def _docker_runs():
-    return shutil.which("docker") and subprocess.run(["docker", "info"], capture_output=True).returncode == 0
 
 
 def _with_docker(target, name, archive):

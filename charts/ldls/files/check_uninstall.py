@@ -1,4 +1,4 @@
-"""Before `helm uninstall`: names the workloads whose next pod would stay Pending, and fails if there are any."""
+"""Before `helm uninstall`: fails, naming them, if there are workloads whose next pod would stay Pending."""
 
 import json
 import sys
