@@ -8,6 +8,7 @@ from ldls.scoring.view import Floats, View
 
 PULL_OVERHEAD_S = 1.0  # resolving the name and reading the manifest
 CONTAINER_START_S = 1.0
+GC_HIGH, GC_LOW = 0.85, 0.80  # past the first share of its disk, a kubelet removes images down to the second
 
 
 @dataclass(slots=True)

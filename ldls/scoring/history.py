@@ -3,22 +3,81 @@
 import numpy as np
 
 from ldls.scoring.estimate import Estimate
-from ldls.scoring.view import View
+from ldls.scoring.view import Floats, View
+
+DEMAND_HALF_LIFE_PODS = 3000
+# A node's share of the pods shrinks with the fleet, so a larger fleet needs a longer memory.
+NODE_MEMORY_PODS, NODE_MEMORY_PODS_PER_NODE = 150, 8
+PRIOR_BURSTS = 10  # keeps the first few images from looking like all the demand there is
+RESCALE_ABOVE = 1e6
 
 
 class History:
-    """Running means over recent pods, for a batch of episodes. Its size does not grow with them."""
+    """Running means over recent pods, for a batch of episodes. Its size does not grow with them.
+
+    Demand counts bursts, runs of pods with the same images, so that one wide Job is one request.
+    """
 
     def __init__(self, episodes: int, layers: int, nodes: int) -> None:
         self.layers = layers
-        self.claim = np.zeros((episodes, nodes), np.float32)
+        # Each pod weighs a little more than the last, which ages all counts without touching them.
+        self._weight = 1.0
+        self._bursts_by_layer = np.zeros((episodes, layers), np.float32)
+        self._totals = np.zeros((3, episodes), np.float32)  # pods, bursts, and the bursts' image bytes
+        self._each = np.arange(episodes)[:, None]
+        self._last_images = np.zeros(episodes, np.int64)
+        self._by_node = np.zeros((episodes, 2, nodes), np.float32)
+        self._node_pods = np.zeros((episodes, 1, 1), np.float32)
+
+    def demand(self, view: View) -> Floats:
+        """[episode, layer]: the share of bursts that needed each of the pod's layers."""
+        bursts = self._totals[1, :, None] + np.float32(PRIOR_BURSTS * self._weight)
+        share: Floats = self._bursts_by_layer[self._each, view.layer_ids] / bursts
+        return share
+
+    def totals(self) -> Floats:
+        """Recent pods, their bursts, and the bytes of those bursts' images: [3, episode]."""
+        return self._totals / np.float32(self._weight)
+
+    def repeats(self, view: View) -> Floats:
+        """[episode]: 1 where the pod has the images of the one before."""
+        same: Floats = (view.layer_ids.sum(axis=1) == self._last_images).astype(np.float32)
+        return same
+
+    def dependence(self) -> Floats:
+        """[episode, 2, node]: the share of pods, and the bytes a pod, that only this node could spare."""
+        return self._by_node / (self._node_pods + 1)
 
     def observe(self, view: View, estimate: Estimate) -> None:
-        """Count one pod in each episode, after it is scored. A pod that is scored again counts once."""
+        """Count one pod in each episode, after it is scored. Call it once, however often the pod is."""
+        new_burst = (1 - self.repeats(view)) * np.float32(self._weight)
+        self._last_images = view.layer_ids.sum(axis=1)
+        self._bursts_by_layer[self._each, view.layer_ids] += new_burst[:, None]
+        self._totals[0] += self._weight
+        self._totals[1] += new_burst
+        self._totals[2] += new_burst * view.layer_bytes.sum(axis=1)
+        self._weight *= 2 ** (1 / DEMAND_HALF_LIFE_PODS)
+        if self._weight > RESCALE_ABOVE:
+            self._bursts_by_layer /= self._weight
+            self._totals /= self._weight
+            self._weight = 1.0
+
+        share = 1 / np.maximum(estimate.copies, 1)
+        weights = np.stack([view.layer_is_record * share, view.layer_bytes * share * share], axis=1)
+        memory_pods = NODE_MEMORY_PODS + NODE_MEMORY_PODS_PER_NODE * view.alive.sum(axis=1)
+        kept = (1 - 1 / memory_pods).astype(np.float32)[:, None, None]
+        self._by_node *= kept
+        self._by_node += weights @ (1 - view.absent)
+        self._node_pods = self._node_pods * kept + 1
 
     def grow(self, nodes: int) -> None:
         """Make room for views with this many node columns."""
-        self.claim = np.pad(self.claim, ((0, 0), (0, nodes - self.claim.shape[1])))
+        self._by_node = np.pad(self._by_node, ((0, 0), (0, 0), (0, nodes - self._by_node.shape[2])))
 
     def forget_node(self, episode: int, node: int) -> None:
-        self.claim[episode, node] = 0
+        self._by_node[episode, :, node] = 0
+
+    def forget(self, episode: int) -> None:
+        """Start an episode's history again, as a restarted extender does."""
+        self._bursts_by_layer[episode] = self._totals[:, episode] = 0
+        self._by_node[episode] = self._node_pods[episode] = 0

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ldls.errors import InputError
+from ldls.formats.files import suggest
 from ldls.scoring.estimate import Estimate
 from ldls.scoring.history import History
+from ldls.scoring.model import SHIPPED, Model
 from ldls.scoring.view import Floats, View
 
 Policy = Callable[[View, Estimate, History], Floats]
+LEARNED = "ldls"
 
 
 def earliest_start(view: View, estimate: Estimate, history: History) -> Floats:
@@ -24,6 +27,10 @@ RULES: dict[str, Policy] = {"earliest-start": earliest_start, "earliest-finish":
 
 def load_policy(name: str, model: Path | None = None) -> Policy:
     """A rule by name, or for `ldls` the given policy file, by default the shipped one."""
+    if name == LEARNED:
+        return Model(model or SHIPPED)
     if name not in RULES:
-        raise InputError(f"unknown policy {name!r}; choose from {', '.join(RULES)}")
+        raise InputError(f"unknown policy {name!r}; {suggest(name, [LEARNED, *RULES])}")
+    if model:
+        raise InputError(f"{model}: {name} is a rule and reads no model; choose the policy {LEARNED}")
     return RULES[name]

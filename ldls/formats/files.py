@@ -1,0 +1,92 @@
+"""Reading files that people write, and writing files that are never left half done."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from ldls.errors import InputError
+
+MAX_FILE_BYTES = 256_000_000
+
+T = TypeVar("T")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 10**6} MB; split it")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace `path` in one step, so that an interruption leaves the old file or none."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}); choose another path") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(path: Path) -> None:
+    """Fail before long work rather than after it."""
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path}: cannot be written; name a file in a folder that exists")
+
+
+def lower_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        lowered = {str(key).lower(): lower_keys(item) for key, item in value.items()}
+        if len(lowered) < len(value):
+            raise InputError(f"two of the keys {', '.join(map(str, value))} differ only in case; keep one")
+        return lowered
+    return [lower_keys(item) for item in value] if isinstance(value, list) else value
+
+
+def convert(path: Path, document: Any, into: type[T]) -> T:
+    """Check a parsed document against its type, and name the field at fault."""
+    try:
+        return msgspec.convert(lower_keys(document), into, strict=False)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$")
+        field = where.strip("`.") or "top level"
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
+            problem = f"unknown key {unknown[1]!r}; {suggest(unknown[1], _keys_at(into, field))}"
+        raise InputError(f"{path}: {field}: {problem[0].lower()}{problem[1:]}") from None
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    close = difflib.get_close_matches(word, choices, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+
+
+def _keys_at(root: type, field: str) -> list[str]:
+    def struct_in(info: Any) -> Any:
+        if isinstance(info, msgspec.inspect.StructType):
+            return info
+        inner = getattr(info, "types", None) or [getattr(info, "item_type", None)]
+        return next(filter(None, (struct_in(each) for each in inner if each)), None)
+
+    struct = struct_in(msgspec.inspect.type_info(root))
+    for name in re.findall(r"[a-z_0-9]+(?![^\[]*\])", field.removeprefix("top level")):
+        struct = struct_in(next(each.type for each in struct.fields if each.name == name))
+    return [each.name for each in struct.fields]

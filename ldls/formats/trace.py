@@ -1,0 +1,108 @@
+"""A trace: one pod a row, as CSV. docs/simulator.md describes the columns."""
+
+import csv
+import io
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from ldls.errors import InputError
+from ldls.formats.files import read_text, suggest
+from ldls.formats.scenario import MAX_TASKS
+
+SEPARATORS = ",;\t|"
+MAX_TITLE_LINES = 50
+MAX_SECONDS = 1e11
+PULL_POLICIES = {"": False, "ifnotpresent": False, "never": False, "always": True}
+KINDS = {"": False, "task": False, "service": True}
+
+
+class Arrival(NamedTuple):
+    time_s: float
+    names: tuple[str, ...]
+    duration_s: float
+    always: bool = False
+    service: bool = False
+
+
+class Trace(NamedTuple):
+    arrivals: list[Arrival]  # in time order
+    names_images: bool  # or else apps, to which each seed assigns images
+
+
+def read_trace(path: Path) -> Trace:
+    lines = io.StringIO(read_text(path), newline=None)
+    header_line, separator, columns = _find_header(path, lines)
+    name_column = "image" if "image" in columns else "app"
+    for column in (name_column, "duration_s"):
+        if column not in columns:
+            raise InputError(f"{path}: line {header_line}: no column {column!r}; {_NEEDED}")
+    arrivals = []
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in rows:
+            cells = [cell.strip() for cell in cells]
+            if not any(cells) or cells[0].startswith("#") or list(map(_column, cells)) == columns:
+                continue
+            if any(cells[len(columns) :]):
+                raise ValueError(f"{len(cells)} cells under {len(columns)} headings; quote cells with commas")
+            arrivals.append(_arrival(dict(zip(columns, cells, strict=False)), name_column))
+            if len(arrivals) > MAX_TASKS:
+                raise ValueError(f"more than the limit of {MAX_TASKS} pods; split the trace")
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{path}: line {header_line + rows.line_num}: {error}") from None
+    if not arrivals:
+        raise InputError(f"{path}: no rows under the header; add one for each pod")
+    return Trace(sorted(arrivals, key=lambda arrival: arrival.time_s), name_column == "image")
+
+
+_NEEDED = "a trace needs a header with time_s, image (or app) and duration_s"
+
+
+def _column(heading: str) -> str:
+    return re.sub(r"[^a-z]+", "_", heading.lower()).strip("_")
+
+
+def _find_header(path: Path, lines: io.StringIO) -> tuple[int, str, list[str]]:
+    for number, line in zip(range(1, MAX_TITLE_LINES + 1), lines, strict=False):
+        for separator in SEPARATORS:
+            columns = [_column(heading) for heading in line.split(separator)]
+            if "time_s" in columns and len(columns) > 1:
+                if len(set(filter(None, columns))) < len(list(filter(None, columns))):
+                    raise InputError(f"{path}: line {number}: a heading is repeated; keep one")
+                return number, separator, columns
+    raise InputError(f"{path}: no column 'time_s'; {_NEEDED}")
+
+
+def _arrival(row: dict[str, str], name_column: str) -> Arrival:
+    name = row.get(name_column, "")
+    if not name:
+        raise ValueError(f"{name_column} is empty; fill it in or remove the row")
+    return Arrival(
+        time_s=_seconds(row, "time_s"),
+        names=tuple(name.split()) if name_column == "image" else (name.casefold(),),
+        duration_s=_seconds(row, "duration_s"),
+        always=_choice(row, "pull_policy", PULL_POLICIES),
+        service=_choice(row, "kind", KINDS),
+    )
+
+
+def _seconds(row: dict[str, str], column: str) -> float:
+    text = row.get(column, "")
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError(f"{column} {text!r} could be thousands or a decimal; write it with no comma")
+    try:
+        seconds = float(text.replace(",", "."))
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= MAX_SECONDS:
+        raise ValueError(f"{column} is {text!r}; write seconds as a plain number, 0 or more")
+    return seconds
+
+
+def _choice(row: dict[str, str], column: str, meanings: dict[str, bool]) -> bool:
+    word = row.get(column, "").lower()
+    if word not in meanings:
+        raise ValueError(f"{column} is {row[column]!r}; {suggest(word, filter(None, meanings))}")
+    return meanings[word]

@@ -1,0 +1,148 @@
+"""The state encoding: what the network reads for each node. No feature names a layer or a node.
+
+*Amounts* are seconds, in units of an average image's pull. *Traits* are ratios and counts. Neither
+depends on the size of the fleet or of its images, so one policy fits any cluster.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ldls.scoring.estimate import GC_HIGH, GC_LOW, PULL_OVERHEAD_S, Estimate
+from ldls.scoring.history import History
+from ldls.scoring.view import Floats, View
+
+ENCODING_VERSION = 1
+HORIZON_BURSTS = 100  # a layer wanted once in this many bursts counts as half certain to be wanted again
+
+AMOUNTS = (
+    "queue",  # lost to other pulls (Eq. 13)
+    "pull",  # download and unpack (Eq. 13)
+    "compute",  # above the fastest node's (Eq. 2)
+    "backlog",  # the node's whole pull queue, if this pod joins it (Eq. 10)
+    "missing",  # bytes, at the fleet's mean rate
+    "duplicate",  # of those, the ones that another node has
+    "evicted",  # bytes that garbage collection would remove to make room
+    "worth",  # missing bytes, by their demand and their scarcity
+    "pull_worth",  # the pull, by the image's demand
+    "compute_worth",  # slow compute that later pods would meet in following the image here
+    "relied_on",  # what pods would have to pull, were the node out of slots
+    "relied_on_per_slot",
+    "unit",
+)
+NODE_TRAITS = (
+    "load",
+    "slot_share",  # of the free slots, what the pod takes
+    "needs_pull",
+    "pulls",
+    "slowness",  # seconds a byte, over the fleet's mean
+    "cpu_slowness",
+    "disk_fullness",
+    "disk_room",  # in average images
+    "claimed_load",  # the load that the node's images usually bring
+    "siblings",
+    "parallel",
+)
+CLUSTER_TRAITS = (
+    "popularity",
+    "expected_pods",  # of this image at one time, in nodes
+    "copies",
+    "warm_slots",  # free, on nodes with the image
+    "repeat",
+    "burst_size",
+    "experience",
+    "fleet_size",
+    "fleet_slots",
+    "fleet_load",
+    "fleet_fullness",
+    "fleet_pulling",
+    "image_size",
+    "run_time",
+    "overhead",
+)
+FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
+# What the paper's Eq. 13 does not have: the features about later pods.
+LOOK_AHEAD = (
+    *("duplicate", "evicted", "worth", "pull_worth", "compute_worth", "relied_on", "relied_on_per_slot"),
+    *("claimed_load", "popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size"),
+)
+
+
+@dataclass(slots=True)
+class Encoded:
+    features: Floats  # [feature, episode, node], none negative
+    unit_s: Floats  # [episode, 1]
+
+
+def encode(view: View, estimate: Estimate, history: History) -> Encoded:
+    features = np.empty((len(FEATURES), *view.slots.shape), np.float32)
+    out = dict(zip(FEATURES, features, strict=True))
+
+    s_per_byte = 1 / view.link_bytes_per_s + 1 / view.unpack_bytes_per_s
+    s_per_gcycle = 1 / view.cpu_ghz
+    load = np.maximum(1 - view.free_slots / view.slots, 0)
+    needs_pull = np.minimum(estimate.pulls, 1)
+    used_bytes = view.disk_used_bytes + estimate.missing_bytes
+    warm = (view.layer_is_record[:, None] @ view.absent)[:, 0] == 0
+    by_node = (
+        *(s_per_byte, s_per_gcycle, load, view.slots, view.disk_used_bytes / view.disk_bytes),
+        *(view.pulls > 0, warm, warm * np.maximum(view.free_slots, 0)),
+    )
+    nodes = view.alive.sum(axis=1, keepdims=True, dtype=np.float32)
+    means = np.einsum("fen,en->fe", np.array(by_node), view.alive / nodes)[:, :, None]
+    mean_s_per_byte, mean_s_per_gcycle, mean_load, mean_slots, fullness, pulling, warm_share, warm_slots = (
+        means
+    )
+
+    pods, bursts, burst_bytes = history.totals()[:, :, None]
+    image_bytes = view.layer_bytes.sum(axis=1, keepdims=True)
+    mean_image_bytes = (burst_bytes + image_bytes) / (bursts + 1) + 1
+    unit_s = PULL_OVERHEAD_S + mean_image_bytes * mean_s_per_byte
+    demand = history.demand(view)
+    wanted = demand / (demand + 1 / HORIZON_BURSTS)
+    records = view.layer_is_record / np.maximum(view.layer_is_record.sum(axis=1, keepdims=True), 1)
+    image_demand = (demand * records).sum(axis=1, keepdims=True)
+    popularity = image_demand / (image_demand + 1 / HORIZON_BURSTS)
+    worth_bytes = (view.layer_bytes * wanted / np.square(1 + estimate.copies))[:, None] @ view.absent
+    claim, relied_on_bytes = history.dependence().swapaxes(0, 1)
+    busy_nodes = mean_load * nodes
+    slot_share = 1 / np.maximum(view.free_slots, 1)
+    fastest_s = np.where(view.alive, estimate.compute_s, np.inf).min(axis=1, keepdims=True)
+    compute_s = np.maximum(estimate.compute_s - fastest_s, 0)
+    evicted_bytes = (used_bytes - GC_LOW * view.disk_bytes) * (used_bytes > GC_HIGH * view.disk_bytes)
+
+    out["queue"][:] = estimate.queue_s
+    out["pull"][:] = estimate.pull_s
+    out["compute"][:] = compute_s
+    out["backlog"][:] = view.queue_s * needs_pull
+    out["missing"][:] = estimate.missing_bytes * mean_s_per_byte
+    out["duplicate"][:] = estimate.duplicate_bytes * mean_s_per_byte
+    out["evicted"][:] = np.minimum(evicted_bytes, estimate.missing_bytes) * mean_s_per_byte
+    out["worth"][:] = worth_bytes[:, 0] * mean_s_per_byte
+    out["pull_worth"][:] = estimate.pull_s * popularity
+    out["compute_worth"][:] = compute_s * needs_pull * popularity
+    out["relied_on"][:] = relied_on_bytes * (mean_s_per_byte * nodes)
+    out["relied_on_per_slot"][:] = out["relied_on"] * slot_share
+    out["unit"][:] = unit_s
+    features[: len(AMOUNTS)] /= unit_s
+
+    out["load"][:] = load
+    out["slot_share"][:] = slot_share
+    out["needs_pull"][:] = needs_pull
+    out["pulls"][:] = view.pulls
+    out["slowness"][:] = s_per_byte / mean_s_per_byte
+    out["cpu_slowness"][:] = s_per_gcycle / mean_s_per_gcycle
+    out["disk_fullness"][:] = used_bytes / view.disk_bytes
+    out["disk_room"][:] = np.maximum(GC_HIGH * view.disk_bytes - used_bytes, 0) / mean_image_bytes
+    out["claimed_load"][:] = claim * busy_nodes
+    out["siblings"][:] = view.siblings
+    out["parallel"][:] = view.parallel
+
+    cluster = (
+        *(popularity, image_demand * busy_nodes, warm_share * nodes, warm_slots * nodes),
+        *(history.repeats(view)[:, None], (pods + 1) / (bursts + 1), bursts),
+        *(nodes, mean_slots, mean_load, fullness, pulling, image_bytes / mean_image_bytes),
+        *(view.run_gcycles[:, None] * mean_s_per_gcycle / unit_s, PULL_OVERHEAD_S / unit_s),
+    )
+    features[-len(CLUSTER_TRAITS) :] = np.array(cluster)
+    return Encoded(features, unit_s)

@@ -1,0 +1,43 @@
+"""Compare scheduling policies on a scenario, in the simulator.
+
+Example:
+  ldls evaluate examples/scenarios/edge.yaml --policies stock,ldls --seeds 5 --report edge.html
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from sim.commands.options import between
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scenario", type=Path, help="a scenario YAML file")
+    parser.add_argument("--policies", metavar="A,B", help="names or .onnx policy files (default: all names)")
+    parser.add_argument("--seeds", type=between(1, 1000), default=20, metavar="N", help="default: 20")
+    parser.add_argument("--first-seed", type=between(0, 2**31), default=0, metavar="N", help="default: 0")
+    parser.add_argument("--model", type=Path, metavar="FILE", help="run `ldls` with this policy file")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    parser.add_argument("--report", type=Path, metavar="FILE", help="also write a self-contained HTML page")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ldls.formats.files import check_writable, write_whole
+    from sim.commands.progress import progress_bar
+    from sim.evaluation.compare import compare
+    from sim.evaluation.contenders import NAMES, parse_names
+    from sim.evaluation.report import render_page, render_table
+    from sim.evaluation.summary import summarise
+    from sim.world.world import load_setting
+
+    names = NAMES if args.policies is None else parse_names(args.policies)
+    if args.report:
+        check_writable(args.report)
+    setting = load_setting(args.scenario)
+    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    with progress_bar("Simulating") as on_progress:
+        results = compare(setting, names, seeds, args.model, on_progress)
+    summary = summarise(results)
+    if args.report:
+        write_whole(args.report, render_page(args.scenario.name, summary, results).encode())
+    print(json.dumps(summary, indent=2) if args.json else render_table(args.scenario.name, summary))

@@ -1,0 +1,95 @@
+"""Runs policies on the same seeds, on all cores."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from sim.evaluation.contenders import variants
+from sim.physics.episode import Outcome
+from sim.workers import worker_pool
+from sim.world.ranges import Doubles
+from sim.world.world import Setting, World
+
+MAX_BATCH_EPISODES = 20
+MAX_BATCH_CELLS = 100_000_000  # layers by nodes by episodes, which bounds a worker's memory
+MAX_BATCH_PODS = 2_000_000
+CDF_SHARES = np.linspace(0, 1, 1001)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One policy on one seed."""
+
+    figures: dict[str, float]
+    startup_quantiles_s: Doubles  # at CDF_SHARES
+    pods_by_node: Doubles
+    gb_by_node: Doubles
+
+
+@dataclass(frozen=True)
+class Result:
+    variant: str
+    runs: list[Run]  # by seed
+
+    def by_seed(self, figure: str) -> Doubles:
+        return np.array([run.figures[figure] for run in self.runs])
+
+
+def compare(
+    setting: Setting,
+    names: Sequence[str],
+    seeds: Sequence[int],
+    model: Path | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> dict[str, Result]:
+    sample = setting.draw(seeds[0])
+    cells, pods = len(sample.row_bytes) * len(sample.fleet), len(sample.pods.work)
+    size = max(1, min(MAX_BATCH_EPISODES, MAX_BATCH_CELLS // cells, MAX_BATCH_PODS // pods))
+    chunks = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    contenders = [(name, variant) for name in names for variant in variants(name, model)]
+    jobs = list(product(contenders, chunks))
+    with worker_pool(len(jobs)) as pool:
+        futures = [pool.submit(_run, setting, *contender, model, chunk) for contender, chunk in jobs]
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            on_progress(done, len(jobs))
+    runs: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
+    for (contender, _), future in zip(jobs, futures, strict=True):
+        runs[contender] += future.result()
+    return {
+        name: min(
+            (Result(variant, each) for (owner, variant), each in runs.items() if owner == name),
+            key=lambda result: result.by_seed("startup_mean_s").mean(),
+        )
+        for name in names
+    }
+
+
+def _run(setting: Setting, name: str, variant: str, model: Path | None, seeds: Sequence[int]) -> list[Run]:
+    worlds = [setting.draw(seed) for seed in seeds]
+    return list(map(_measure, worlds, variants(name, model)[variant](worlds)))
+
+
+def _measure(world: World, outcome: Outcome) -> Run:
+    def by_node(weights: Doubles) -> Doubles:
+        placed = outcome.node >= 0
+        return np.bincount(outcome.node[placed], weights[placed], len(world.fleet)).astype(float)
+
+    figures = {
+        "startup_mean_s": outcome.startup_s.mean(),
+        "startup_p95_s": np.quantile(outcome.startup_s, 0.95),
+        "completion_mean_s": outcome.completion_s.mean(),
+        "downloaded_gb": outcome.downloaded_bytes.sum() / 1e9,
+        "peer_gb": outcome.peer_bytes.sum() / 1e9,
+    }
+    return Run(
+        figures={name: float(value) for name, value in figures.items()},
+        startup_quantiles_s=np.quantile(outcome.startup_s, CDF_SHARES),
+        pods_by_node=by_node(np.ones(len(outcome.node))),
+        gb_by_node=by_node(outcome.downloaded_bytes + outcome.peer_bytes) / 1e9,
+    )

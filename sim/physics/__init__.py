@@ -1,0 +1,1 @@
+"""What really happens on the nodes: pulls, garbage collection and pods, event by event."""

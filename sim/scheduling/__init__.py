@@ -1,0 +1,1 @@
+"""The scheduler's side of a simulation: what it knows, and the policies that place pods."""

@@ -1,0 +1,86 @@
+"""The stock scheduler and the published rivals, from their formulas.
+
+Each is at its strongest: it scores every node, and reads the nodes' true contents with no delay and no
+cap on the number of images.
+"""
+
+import numpy as np
+
+from ldls.scoring.scores import highest, lowest
+from ldls.scoring.view import Floats, Ints, View
+from sim.scheduling.batch import Turn
+
+MIB = 2**20
+LOCALITY_LOW_BYTES, LOCALITY_HIGH_BYTES = 23 * MIB, 1000 * MIB  # ImageLocality's scale, per container
+LAYER_PLUGIN_WEIGHTS = (1, 2, 5, 10, 100)
+
+
+def least_allocated(view: View) -> Floats:
+    """NodeResourcesFit. A pod takes equal shares of CPU and memory, so BalancedAllocation is constant."""
+    return np.floor(100 * (view.free_slots - 1) / view.slots)
+
+
+def stock(turn: Turn) -> Ints:
+    return turn.batch.pick_highest(_default_plugins(turn), turn.view.feasible)
+
+
+def layer_plugin(turn: Turn, weight: int) -> Ints:
+    total = _default_plugins(turn) + weight * _held_percent(turn, 100)
+    return turn.batch.pick_highest(total, turn.view.feasible)
+
+
+def lrscheduler(turn: Turn) -> Ints:
+    view = turn.view
+    load = 1 - (view.free_slots - 1) / view.slots
+    eager = (np.floor(_held_bytes(turn) / MIB) > 10) & (load < 0.6 - 1e-6)
+    score = np.floor(_held_percent(turn, 50) * np.where(eager, 2, 0.5))
+    return turn.batch.pick_highest(_default_plugins(turn) + 2 * score, view.feasible)
+
+
+def skippy(turn: Turn) -> Ints:
+    view = turn.view
+    present, image_bytes = _whole_images(turn)
+    pull_s = np.floor(_weigh(image_bytes, 1 - present) / turn.batch.true_link_bytes_per_s)
+    longest_s, shortest_s = highest(pull_s, view.feasible), lowest(pull_s, view.feasible)
+    image_score = np.floor(10 * (longest_s - pull_s + shortest_s) / np.maximum(longest_s, 1))
+    balance_score = 10 * (view.free_slots > 1)  # zero when the pod would take all that is left
+    return turn.batch.pick_highest(image_score + balance_score, view.feasible)
+
+
+def dep(turn: Turn) -> Ints:
+    return turn.batch.pick_highest(_held_bytes(turn), turn.view.feasible)
+
+
+def kube(turn: Turn) -> Ints:
+    present, image_bytes = _whole_images(turn)
+    return turn.batch.pick_highest(_weigh(image_bytes, present), turn.view.feasible)
+
+
+def _default_plugins(turn: Turn) -> Floats:
+    view = turn.view
+    present, image_bytes = _whole_images(turn)
+    spread = present.sum(axis=2) / view.alive.sum(axis=1, keepdims=True)
+    high_bytes = LOCALITY_HIGH_BYTES * view.layer_is_record.sum(axis=1, keepdims=True)
+    local_bytes = np.clip(_weigh(image_bytes * spread, present), LOCALITY_LOW_BYTES, high_bytes)
+    locality: Floats = np.floor(100 * (local_bytes - LOCALITY_LOW_BYTES) / (high_bytes - LOCALITY_LOW_BYTES))
+    return least_allocated(view) + locality
+
+
+def _whole_images(turn: Turn) -> tuple[Floats, Floats]:
+    """Where each row is held, and the size of the image that it is the record of, or 0."""
+    return turn.held, turn.batch.image_bytes[turn.batch.episode_index, turn.view.layer_ids]
+
+
+def _held_bytes(turn: Turn) -> Floats:
+    return _weigh(turn.view.layer_bytes, turn.held)
+
+
+def _held_percent(turn: Turn, scale: int) -> Floats:
+    total_bytes = np.maximum(turn.view.layer_bytes.sum(axis=1, keepdims=True), 1)
+    percent: Floats = np.floor(scale * _held_bytes(turn) / total_bytes + 1e-3)  # rounding must not cost 100%
+    return percent
+
+
+def _weigh(by_layer: Floats, by_layer_and_node: Floats) -> Floats:
+    weighed: Floats = (by_layer[:, :, None] * by_layer_and_node).sum(axis=1)
+    return weighed

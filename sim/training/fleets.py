@@ -1,0 +1,87 @@
+"""Random scenarios to train on. They are drawn as ratios, which is all that the features show."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ldls.formats import scenario as s
+from sim.world.fleet import BYTES_PER_MBIT
+
+
+class Shape(NamedTuple):
+    """What the worlds of one batch share."""
+
+    nodes: int
+    tasks: int
+
+
+def random_shape(rng: np.random.Generator) -> Shape:
+    nodes = _log_uniform(rng, 100, 400) if rng.random() < 0.08 else _log_uniform(rng, 4, 110)
+    return Shape(round(nodes), round(np.clip(nodes * _log_uniform(rng, 20, 400), 120, 5000)))
+
+
+def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
+    def sometimes(share: float) -> bool:
+        return bool(rng.random() < share)
+
+    def around(middle: float, ratio: float) -> tuple[float, float]:
+        return 2 * middle / (1 + ratio), 2 * middle * ratio / (1 + ratio)
+
+    nodes = max(3, round(shape.nodes * rng.uniform(0.7, 1)))
+    images = round(np.clip(shape.tasks / _log_uniform(rng, 4, 60), 8, 700))
+    slots = round(_log_uniform(rng, 3, 32 if sometimes(0.2) else 12))
+    image_mb = _log_uniform(rng, 60, 6000)
+    pull_s = _log_uniform(rng, 6, 100)
+    unpack_share = _log_uniform(rng, 0.03, 0.6)
+    link_mbps = image_mb * 1e6 / BYTES_PER_MBIT / (pull_s * (1 - unpack_share))
+    # If every pod pulled its whole image, each link would be this busy.
+    rate_per_s = _log_uniform(rng, 0.15, 2.0) * nodes / pull_s
+    run_s = _log_uniform(rng, 0.05, 0.55) * nodes * slots / rate_per_s
+    disk_images = max(_log_uniform(rng, 0.4, 25) * images / nodes, _log_uniform(rng, 12, 30))
+    span_s = shape.tasks / rate_per_s
+
+    def group(count: int, **timing: tuple[float, float]) -> s.NodeGroup:
+        return s.NodeGroup(
+            count=count,
+            bandwidth_mbps=around(link_mbps, link_ratio),
+            cpu_ghz=around(1, cpu_ratio),
+            disk_gb=around(disk_images * image_mb / 1000, disk_ratio),
+            max_containers=(slots // 2 + 1, slots * 3 // 2) if mixed_sizes else slots,
+            unpack_mb_per_s=around(image_mb / (pull_s * unpack_share), 2 if mixed_sizes else 1),
+            pulls="parallel" if parallel else "serial",
+            **timing,  # type: ignore[arg-type]
+        )
+
+    link_ratio, disk_ratio = _log_uniform(rng, 1, 16), _log_uniform(rng, 1, 4)
+    cpu_ratio = _log_uniform(rng, 1.1, 2) if sometimes(0.45) else 1
+    mixed_sizes, parallel = sometimes(0.15), sometimes(0.25)
+    churned = nodes // 5 if sometimes(0.1) else 0
+    groups = [group(nodes - 2 * churned)]
+    if churned:
+        groups += [group(churned, join_s=(0, span_s)), group(churned, leave_s=(1, 1 + span_s))]
+    return s.Scenario(
+        catalog=s.GENERATED,
+        images=images,
+        generator=s.Generator(
+            mean_image_mb=image_mb, sharing=rng.uniform(0.1, 0.95), size_spread=rng.uniform(0.5, 1.3)
+        ),
+        nodes=groups,
+        mirror=s.Mirror(bandwidth_mbps=link_mbps * _log_uniform(rng, 3, 30)) if sometimes(0.07) else None,
+        knowledge=s.Knowledge(rate_error=rng.uniform(0.05, 0.3), inventory_lag_s=_log_uniform(rng, 1, 60)),
+        workload=s.Workload(
+            tasks=shape.tasks,
+            rate_per_s=rate_per_s,
+            work_gcycles=around(run_s, _log_uniform(rng, 3, 20)),
+            zipf=rng.uniform(0.6, 1.3) if sometimes(0.9) else rng.uniform(0, 0.6),
+            burst=(1, round(_log_uniform(rng, 2, 12))) if sometimes(0.65) else 1,
+            always_share=rng.uniform(0, 0.6) if sometimes(0.08) else 0,
+            sidecars=s.Sidecars(share=rng.uniform(0.1, 0.7)) if sometimes(0.1) else None,
+            services=s.Services(share=0.05, lifetime_s=(run_s, 12 * run_s)) if sometimes(0.1) else None,
+            rollouts=s.Rollouts(every_s=span_s / _log_uniform(rng, 5, 100)) if sometimes(0.2) else None,
+        ),
+    )
+
+
+def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))

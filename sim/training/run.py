@@ -1,0 +1,49 @@
+"""A training run and its files: the checkpoint, the learning curve and the policy."""
+
+import csv
+import io
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ldls.formats.files import write_whole
+from sim.training.export import write_policy
+from sim.training.settings import Settings
+from sim.training.trainer import Trainer
+from sim.workers import worker_pool
+from sim.world.world import Setting
+
+
+def checkpoint_path(out: Path) -> Path:
+    return out.with_name(f"{out.name}.checkpoint")
+
+
+def curve_path(out: Path) -> Path:
+    return out.with_name(f"{out.stem}.curve.csv")
+
+
+def train(
+    settings: Settings, scenarios: Sequence[Setting], out: Path, on_progress: Callable[[int, int], None]
+) -> None:
+    torch.set_num_threads(1)  # sums split over threads round differently from machine to machine
+    trainer, checkpoint = Trainer(settings, scenarios), checkpoint_path(out)
+    if checkpoint.exists():
+        trainer.resume(checkpoint)
+    with worker_pool(settings.batches) as pool:
+        while len(trainer.curve) < trainer.iterations:
+            on_progress(len(trainer.curve), trainer.iterations)
+            trainer.step(pool.map)
+            trainer.save(checkpoint)
+            _write_curve(curve_path(out), trainer.curve)
+    write_policy(out, trainer.network, settings)
+    checkpoint.unlink(missing_ok=True)
+
+
+def _write_curve(path: Path, curve: list[dict[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for entry in curve for name in entry)))
+    writer.writeheader()
+    writer.writerows(curve)
+    write_whole(path, text.getvalue().encode())

@@ -1,0 +1,47 @@
+"""Everything that decides a training run. It is saved in the policy file."""
+
+import msgspec
+
+from ldls.scoring.features import LOOK_AHEAD
+
+
+class Objective(msgspec.Struct, frozen=True):
+    """What a pod costs, in seconds."""
+
+    startup: float = 1.0  # for each second until it starts
+    compute: float = 0.45  # for each second that it runs
+    gigabyte: float = 0.0  # for each GB that it downloads from the registry
+    imbalance: float = 0.0  # for a node that is full while the others are empty
+
+
+class Settings(msgspec.Struct, frozen=True):
+    seed: int = 0
+    objective: Objective = Objective()
+
+    hidden: int = 32  # units in each of the deep part's two layers
+    factors: int = 4  # of the factorization machine; 0 leaves it out
+    look_ahead: bool = True  # show the features about later pods
+
+    batches: int = 4  # an iteration; each has its own fleet size and length, and is one worker's job
+    batch_pods: int = 100_000  # placements in a batch, about
+    replicas: int = 4  # episodes on the same world, which are each other's baseline
+    restart_share: float = 0.15  # of worlds in which the extender loses its history once
+
+    search_iterations: int = 12
+    search_sigma: float = 0.12
+    search_rate: float = 0.05
+
+    ppo_iterations: int = 150
+    temperature: float = 0.03  # in average pulls: a node that costs this much more is e times less likely
+    candidates: int = 8  # the policy explores among this many of the cheapest nodes
+    gamma: float = 0.98  # discount a pod, for all later pods
+    gamma_same_image: float = 0.9  # discount a pod, for later pods of the same application
+    clip_coef: float = 0.2
+    learning_rate: float = 1e-3
+    epochs: int = 1
+    minibatch: int = 4096
+    max_grad_norm: float = 0.5
+
+    @property
+    def hidden_features(self) -> tuple[str, ...]:
+        return () if self.look_ahead else LOOK_AHEAD

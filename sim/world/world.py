@@ -1,0 +1,88 @@
+"""A scenario with the files that it names, and the world that each seed makes of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ldls.errors import InputError
+from ldls.formats.catalog import Catalog, read_catalog
+from ldls.formats.scenario import GENERATED, Scenario, read_scenario
+from ldls.formats.trace import Trace, read_trace
+from sim.world.fleet import Fleet, draw_fleet
+from sim.world.generator import DEFAULT_IMAGES, generate_catalog
+from sim.world.rows import pack_rows
+from sim.world.workload import Pods, draw_pods
+
+Seed = int | tuple[int, ...]
+
+
+class Application(NamedTuple):
+    """A pod template in terms of rows. An image is known by its record, which is its last row."""
+
+    images: tuple[tuple[int, ...], ...]
+    rows: tuple[int, ...]  # of all its images, each once
+    always: bool
+    service: bool
+
+
+@dataclass(frozen=True)
+class World:
+    """Everything random about a run, so that every policy meets the same."""
+
+    scenario: Scenario
+    fleet: Fleet
+    row_bytes: list[float]
+    applications: list[Application]
+    pods: Pods
+    ties: np.random.SeedSequence  # for kube-scheduler's choice among equals
+
+
+@dataclass(frozen=True)
+class Setting:
+    scenario: Scenario
+    catalog: Catalog | None = None  # None: each seed generates its own
+    trace: Trace | None = None
+
+    def draw(self, seed: Seed) -> World:
+        scenario = self.scenario
+        *streams, ties = np.random.SeedSequence(seed).spawn(4)
+        catalog_rng, fleet_rng, pods_rng = map(np.random.default_rng, streams)
+        catalog = self.catalog or generate_catalog(
+            scenario.generator, scenario.images or DEFAULT_IMAGES, catalog_rng
+        )
+        sampled = None if self.trace and self.trace.names_images else scenario.images
+        images = [catalog.images[i] for i in catalog_rng.permutation(len(catalog.images))[:sampled]]
+        fleet = draw_fleet(scenario, fleet_rng)
+        templates, pods = draw_pods(scenario.workload, images, self.trace, fleet.cpu_ghz.mean(), pods_rng)
+
+        used = list(dict.fromkeys(image for template in templates for image in template.images))
+        row_bytes, image_rows = pack_rows(used)
+        rows_of = dict(zip(used, image_rows, strict=True))
+        applications = []
+        for template in templates:
+            own = tuple(dict.fromkeys(rows_of[image] for image in template.images))
+            rows = tuple(dict.fromkeys(row for image in own for row in image))
+            applications.append(Application(own, rows, template.always, template.service))
+        return World(scenario, fleet, row_bytes, applications, pods, ties)
+
+
+def load_setting(path: Path) -> Setting:
+    scenario = read_scenario(path)
+    if scenario.physics != "containerd":
+        raise InputError(f"{path}: physics: {scenario.physics} is not simulated; use containerd")
+    catalog = None if scenario.catalog.lower() == GENERATED else read_catalog(path.parent / scenario.catalog)
+    if catalog and scenario.images and scenario.images > len(catalog.images):
+        raise InputError(f"{path}: images: the catalog has only {len(catalog.images)}; lower the number")
+    if not scenario.workload.trace:
+        return Setting(scenario, catalog)
+    trace_path = path.parent / scenario.workload.trace
+    trace = read_trace(trace_path)
+    if trace.names_images:
+        known = {image.name for image in catalog.images} if catalog else set()
+        for name in (name for arrival in trace.arrivals for name in arrival.names if name not in known):
+            raise InputError(
+                f"{trace_path}: image {name!r} is not in the catalog; add it, or rename the column to `app`"
+            )
+    return Setting(scenario, catalog, trace)
