@@ -1,0 +1,134 @@
+"""The HTTP routes."""
+
+import logging
+import time
+from dataclasses import replace
+from functools import lru_cache
+from ipaddress import ip_address
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+from msgspec import json
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.background import BackgroundTask
+from starlette.requests import ClientDisconnect
+
+from extender import wire
+from extender.explain import Explanation, explain
+from extender.kube.pods import PodObject, pod_of
+from extender.service import Service
+from ldls.cluster.objects import Pod
+from ldls.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def create_app(service: Service, *, local_calls_only: bool = False) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    # Plain routes: FastAPI's validation of a body with thousands of names would cost more than scoring them.
+    scoring = _Scoring(service, local_calls_only)
+    app.add_route("/prioritize", scoring.prioritize, methods=["POST"])
+    app.add_route("/explain", scoring.explain, methods=["POST"])
+
+    @app.get("/healthz")
+    async def healthz() -> Response:
+        return PlainTextResponse("ok\n")
+
+    @app.get("/readyz")
+    async def readyz() -> Response:
+        return (
+            PlainTextResponse("ok\n") if service.ready else PlainTextResponse(_waiting(service) + "\n", 503)
+        )
+
+    @app.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+class _RefusedError(Exception):
+    def __init__(self, status: int, cause: str) -> None:
+        super().__init__(cause)
+        self.status = status
+
+    def response(self) -> Response:
+        return JSONResponse({"error": str(self)}, self.status)
+
+
+class _Scoring:
+    def __init__(self, service: Service, local_calls_only: bool) -> None:
+        self._service = service
+        self._local_calls_only = local_calls_only
+
+    async def prioritize(self, request: Request) -> Response:
+        service, started_s = self._service, time.monotonic()
+        response: Response | None = None
+        try:
+            decoded, pod, names = await self._read(request)
+            if not service.serves(decoded):
+                outcome = "other_scheduler"
+            elif decision := await service.decide(decoded, pod, names):
+                reply = wire.encode_reply(decision, service.cluster.nodes.names)
+                # This runs once the reply is written, and before kube-scheduler's next call is read.
+                booking = BackgroundTask(service.commit, decision, time.monotonic() - started_s)
+                return Response(reply, media_type="application/json", background=booking)
+            else:
+                outcome = "abstained"
+        except _RefusedError as refusal:
+            outcome, response = "not_ready" if refusal.status == 503 else "refused", refusal.response()
+        except Exception:
+            # With no scores, kube-scheduler places the pod as it would without us.
+            log.exception("Scoring failed")
+            outcome = "failed"
+        service.metrics.count_request(outcome, time.monotonic() - started_s)
+        return response or JSONResponse([])
+
+    async def explain(self, request: Request) -> Response:
+        """The reasons behind the scores. Nothing is booked."""
+        try:
+            decoded, pod, names = await self._read(request)
+        except _RefusedError as refusal:
+            return refusal.response()
+        # Under another UID, so that asking leaves the real pod's booking alone.
+        decision = await self._service.decide(decoded, replace(pod, uid=""), names)
+        explanation = explain(decision, self._service.cluster) if decision else Explanation([])
+        return Response(json.encode(explanation), media_type="application/json")
+
+    async def _read(self, request: Request) -> tuple[PodObject, Pod, list[str]]:
+        if self._local_calls_only and not (request.client and _is_loopback(request.client.host)):
+            raise _RefusedError(403, "the extender was started with --local-calls-only; call it on loopback")
+        try:
+            decoded, names = wire.decode_request(await _body(request))
+            pod = pod_of(decoded)
+        except InputError as error:
+            raise _RefusedError(400, str(error)) from error
+        except ClientDisconnect as error:
+            raise _RefusedError(400, "the connection closed before the body ended") from error
+        if not self._service.ready:
+            raise _RefusedError(503, _waiting(self._service))
+        return decoded, pod, names
+
+
+async def _body(request: Request) -> bytes:
+    """One that is too large is refused before the rest of it is read."""
+    chunks, size = [], 0
+    if int(request.headers.get("content-length", 0)) <= wire.MAX_REQUEST_BYTES:
+        async for chunk in request.stream():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > wire.MAX_REQUEST_BYTES:
+                break
+        else:
+            return b"".join(chunks)
+    limit_mib = wire.MAX_REQUEST_BYTES >> 20
+    raise _RefusedError(413, f"the body is over the limit of {limit_mib} MiB; set `nodeCacheCapable: true`")
+
+
+@lru_cache(maxsize=64)
+def _is_loopback(host: str) -> bool:
+    return ip_address(host.removeprefix("::ffff:")).is_loopback
+
+
+def _waiting(service: Service) -> str:
+    unlisted = [mirror.feed.resource for mirror in service.mirrors if not mirror.listed.is_set()]
+    return f"still listing {', '.join(unlisted) or 'pods'}"

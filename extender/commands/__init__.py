@@ -1,0 +1,1 @@
+"""The subcommands of `ldls` that run or inspect the extender."""

@@ -1,0 +1,71 @@
+"""When to ask a registry about a pod's images, and how long a pod may wait for the answer."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Collection
+from weakref import WeakSet
+
+from extender.kube.pods import PodObject
+from extender.registry.resolver import Resolver
+from ldls.cluster.objects import Pod, use_of
+from ldls.cluster.state import Cluster
+from ldls.images.platforms import Platform
+from ldls.images.reference import Reference
+
+# Scheduling is serial, so each wait delays every pod. This covers a token, an index, a manifest and a
+# config from a registry 100 ms away.
+MAX_WAIT_S = 0.9
+WAIT_BUDGET_S_PER_MINUTE = 6.0
+
+
+class Lookups:
+    def __init__(self, cluster: Cluster, resolver: Resolver) -> None:
+        self.resolver = resolver
+        self._cluster = cluster
+        self._waited_for: WeakSet[asyncio.Future[None]] = WeakSet()
+        self._budget_s = WAIT_BUDGET_S_PER_MINUTE
+        self._budget_at_s = time.monotonic()
+        resolver.on_change = self._learn
+
+    def start(self, decoded: PodObject, pod: Pod) -> list[asyncio.Future[None]]:
+        """Start the lookups that are due. Returns the first attempts at images whose layers are unknown."""
+        index, resolver = self._cluster.images, self.resolver
+        worth_waiting = []
+        for image in pod.awaited:
+            for platform in self._platforms(pod):
+                if index.settled(image, platform):
+                    continue
+                reference = image.reference
+                unknown = index.known(image.record, platform) is None
+                if unknown and resolver.peek(reference, platform):
+                    self._learn(reference, platform)
+                    unknown = False
+                lookup = resolver.request(
+                    reference, platform, always=image.always, secrets=decoded.pull_secrets
+                )
+                if lookup and unknown and not resolver.failure(reference, platform):
+                    worth_waiting.append(lookup)
+        return worth_waiting
+
+    async def wait(self, lookups: list[asyncio.Future[None]]) -> None:
+        """Wait once for each lookup, briefly, while the budget lasts."""
+        lookups = [lookup for lookup in lookups if lookup not in self._waited_for]
+        now_s = time.monotonic()
+        earned_s = (now_s - self._budget_at_s) * WAIT_BUDGET_S_PER_MINUTE / 60
+        self._budget_s = min(self._budget_s + earned_s, WAIT_BUDGET_S_PER_MINUTE)
+        self._budget_at_s = now_s
+        if lookups and self._budget_s >= MAX_WAIT_S:
+            self._waited_for.update(lookups)
+            await asyncio.wait(lookups, timeout=MAX_WAIT_S)
+            self._budget_s -= time.monotonic() - now_s
+
+    def _platforms(self, pod: Pod) -> Collection[Platform]:
+        nodes = self._cluster.nodes
+        column = nodes.columns.get(pod.node) if pod.node else None
+        return nodes.platforms if column is None else (nodes.platform(column),)
+
+    def _learn(self, reference: Reference, platform: Platform) -> None:
+        if resolved := self.resolver.peek(reference, platform):
+            self._cluster.images.learn(use_of(reference), platform, resolved.layers)
+            deque(self._cluster.absorb_news(time.monotonic()), maxlen=0)

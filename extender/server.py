@@ -1,0 +1,94 @@
+"""Wires the parts together from the command line's options, and serves until told to stop."""
+
+import argparse
+import asyncio
+import base64
+import socket
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from urllib.parse import quote
+
+import uvicorn
+
+from extender.app import create_app
+from extender.kube.api import Api, ApiError, connect
+from extender.kube.snapshot import load_snapshot
+from extender.registry.options import resolver_from
+from extender.service import Service
+from ldls.cluster.decisions import Scorer
+from ldls.cluster.state import Cluster
+from ldls.errors import InputError
+from ldls.scoring.policy import load_policy
+
+KEEP_ALIVE_S = 120  # longer than Go's client keeps an idle connection, so that we never close one in use
+SHUTDOWN_S = 2
+SECRET_TIMEOUT_S = 5.0
+
+
+def serve(args: argparse.Namespace) -> None:
+    with asyncio.Runner(loop_factory=uvicorn.Config("", log_config=None).get_loop_factory()) as runner:
+        runner.run(_serve(args))
+
+
+async def _serve(args: argparse.Namespace) -> None:
+    scorer = Scorer(Cluster(), load_policy(args.policy, args.model), args.crowd_limit)
+    async with AsyncExitStack() as cleanup:
+        api = None
+        if args.snapshot:
+            load_snapshot(scorer.cluster, args.snapshot, time.monotonic())
+        else:
+            api = await connect(args.kubeconfig)
+            cleanup.push_async_callback(api.close)
+        resolver = resolver_from(args, read_secret=_secret_reader(api) if api else None)
+        cleanup.push_async_callback(resolver.close)
+        service = Service(scorer, api=api, resolver=resolver, scheduler_names=args.scheduler_name)
+        config = uvicorn.Config(
+            create_app(service, local_calls_only=args.local_calls_only),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_keep_alive=KEEP_ALIVE_S,
+            timeout_graceful_shutdown=SHUTDOWN_S,
+        )
+        listener = cleanup.enter_context(_listen(args.host, args.port))
+        print(f"Listening on port {listener.getsockname()[1]}", flush=True)
+        # If the background work fails the process ends, rather than serve from a state that stands still.
+        async with asyncio.TaskGroup() as tasks:
+            background = tasks.create_task(service.run())
+            await uvicorn.Server(config).serve([listener])
+            background.cancel()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    both = not host and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, dualstack_ipv6=both)
+    except OSError as error:
+        raise InputError(f"cannot listen: {error.strerror}; choose another --host or --port") from error
+
+
+def _secret_reader(api: Api) -> Callable[[str, str], bytes | None]:
+    """The resolver reads pods' pull secrets from a worker thread."""
+    loop = asyncio.get_running_loop()
+
+    async def read(namespace: str, name: str) -> bytes | None:
+        path = f"/api/v1/namespaces/{quote(namespace, safe='')}/secrets/{quote(name, safe='')}"
+        try:
+            async with api.get(path, {}, SECRET_TIMEOUT_S) as response:
+                data = (await response.json()).get("data") or {}
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+        encoded = data.get(".dockerconfigjson") or data.get(".dockercfg")
+        return base64.b64decode(encoded) if encoded else None
+
+    return lambda namespace, name: asyncio.run_coroutine_threadsafe(read(namespace, name), loop).result(
+        2 * SECRET_TIMEOUT_S
+    )

@@ -1,0 +1,90 @@
+"""The running extender: the cluster state, and the background work that keeps it current."""
+
+import asyncio
+import gc
+import logging
+import time
+from collections.abc import Collection
+
+from extender.kube.api import Api
+from extender.kube.feeds import feeds
+from extender.kube.pods import PodObject
+from extender.kube.watch import Mirror
+from extender.lookups import Lookups
+from extender.metrics import Metrics
+from extender.pacing import paced
+from extender.registry.resolver import Resolver
+from ldls.cluster.decisions import Decision, Scorer
+from ldls.cluster.objects import Pod
+from ldls.formats import inventory
+
+UPKEEP_S = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    """All of it runs on one event loop, so the state needs no locks. With no `api` it is a snapshot."""
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        *,
+        api: Api | None = None,
+        resolver: Resolver | None = None,
+        scheduler_names: Collection[str] = (),
+    ) -> None:
+        self.scorer = scorer
+        self.cluster = scorer.cluster
+        self.lookups = Lookups(self.cluster, resolver) if resolver else None
+        self.mirrors = [
+            Mirror(api, feed, optional=kind == inventory.KIND)
+            for kind, feed in feeds(self.cluster, self._on_pod).items()
+            if api
+        ]
+        self.metrics = Metrics(self.cluster, self.mirrors, resolver)
+        self.ready = not self.mirrors
+        self._scheduler_names = scheduler_names
+
+    def serves(self, pod: PodObject) -> bool:
+        """kube-scheduler calls its extenders for the pods of all its profiles."""
+        return not self._scheduler_names or pod.spec.scheduler_name in self._scheduler_names
+
+    async def decide(self, decoded: PodObject, pod: Pod, offered: list[str]) -> Decision | None:
+        if self.lookups and (lookups := self.lookups.start(decoded, pod)):
+            await self.lookups.wait(lookups)
+        return self.scorer.decide(pod, offered, time.monotonic())
+
+    async def commit(self, decision: Decision, duration_s: float) -> None:
+        """A coroutine, or Starlette would run it in another thread."""
+        self.metrics.count_decision(decision, duration_s)
+        self.scorer.commit(decision, time.monotonic())
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for mirror in self.mirrors:
+                tasks.create_task(mirror.run())
+                await mirror.listed.wait()
+                async for _ in paced(self.cluster.absorb_news(time.monotonic())):
+                    pass
+            # The collector would otherwise walk the whole state now and then, while a pod waits.
+            gc.collect()
+            gc.freeze()
+            self.ready = True
+            nodes, pods = len(self.cluster.nodes.nodes), len(self.cluster.placements.by_uid)
+            log.info("Ready, with %d nodes and %d pods", nodes, pods)
+            while True:
+                await asyncio.sleep(UPKEEP_S)
+                await self._upkeep()
+
+    async def _upkeep(self) -> None:
+        async for _ in paced(self.cluster.upkeep(time.monotonic())):
+            pass
+        if self.mirrors:
+            async for _ in paced(self.cluster.retire_stale_inventories(time.monotonic())):
+                pass
+
+    def _on_pod(self, decoded: PodObject, pod: Pod) -> None:
+        # Another scheduler's pod matters once it is bound, when its pull starts to hold up ours.
+        if self.lookups and (pod.node or self.serves(decoded)):
+            self.lookups.start(decoded, pod)

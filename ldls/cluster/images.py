@@ -1,0 +1,161 @@
+"""Which layers a pull of each image would bring, as told by registries and by the nodes that hold it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from ldls.cluster.objects import ImageUse, name_key
+from ldls.cluster.recent import Recent
+from ldls.formats.inventory import HeldImage
+from ldls.images.layers import Layer
+from ldls.images.platforms import Platform
+
+UNKNOWN_IMAGE_BYTES = 100_000_000
+_REMEMBERED_IMAGES = 10_000
+_REMEMBERED_SIZES = 50_000
+_STAND_IN_SALT = 0x9E3779B97F4A7C15
+
+Layers = tuple[Layer, ...]
+
+
+class Source(StrEnum):
+    INVENTORY = "inventory"
+    REGISTRY = "registry"
+    GUESS = "guess"  # from another tag of the repository, or from another platform
+    UNKNOWN = "unknown"
+
+
+class Resolved(NamedTuple):
+    layers: Layers
+    source: Source
+
+    @property
+    def certain(self) -> bool:
+        return self.source is Source.INVENTORY or self.source is Source.REGISTRY
+
+
+@dataclass(eq=False, slots=True)
+class Listing:
+    """An image as some nodes report it. They share this one copy."""
+
+    image: HeldImage
+    platform: Platform
+    exact_sizes: bool
+    records: tuple[int, ...]
+    nodes: int = 0
+
+    @property
+    def repositories(self) -> set[str]:
+        return {name.rpartition(":")[0] for name in self.image.names}
+
+
+class ImageIndex:
+    def __init__(self) -> None:
+        self.news: set[int] = set()  # records whose layers may have changed; the reader clears it
+        self._listings: dict[tuple[HeldImage, Platform, bool], Listing] = {}
+        # Listings by record and by repository, oldest first.
+        self._by_name: dict[tuple[int | str, Platform], dict[Listing, None]] = {}
+        self._from_registry: Recent[tuple[int | str, Platform], Layers] = Recent(2 * _REMEMBERED_IMAGES)
+        self._sizes: Recent[int, int] = Recent(_REMEMBERED_SIZES)
+
+    def __len__(self) -> int:
+        return len(self._listings)
+
+    def hold(self, images: Iterable[HeldImage], platform: Platform, *, exact_sizes: bool) -> list[Listing]:
+        """Count one more node for each image. `release` undoes it."""
+        listings = []
+        for image in images:
+            identity = (image, platform, exact_sizes)
+            listing = self._listings.get(identity)
+            if listing is None:
+                records = (*map(name_key, image.names), *image.digests)
+                listing = self._listings[identity] = Listing(*identity, records)
+                for name in {*records, *listing.repositories}:
+                    self._by_name.setdefault((name, platform), {})[listing] = None
+                self.news.update(records)
+            listing.nodes += 1
+            listings.append(listing)
+        return listings
+
+    def release(self, listings: Iterable[Listing]) -> None:
+        for listing in listings:
+            listing.nodes -= 1
+            if listing.nodes:
+                continue
+            del self._listings[listing.image, listing.platform, listing.exact_sizes]
+            for name in {*listing.records, *listing.repositories}:
+                del self._by_name[name, listing.platform][listing]
+                if not self._by_name[name, listing.platform]:
+                    del self._by_name[name, listing.platform]
+
+    def learn(self, image: ImageUse, platform: Platform, layers: Layers) -> None:
+        """Take a registry's word for an image. It outranks the nodes', whose tags may be out of date."""
+        if self._from_registry.get((image.record, platform)) != layers:
+            self.news.add(image.record)
+            self._from_registry.put((image.reference.name, platform), layers)
+        self._from_registry.put((image.record, platform), layers)
+
+    def learn_sizes(self, records: Iterable[int], sizes_bytes: Iterable[int]) -> None:
+        for record, size_bytes in zip(records, sizes_bytes, strict=True):
+            self._sizes.put(record, size_bytes)
+
+    def known(self, name: int | str, platform: Platform) -> Resolved | None:
+        """The newest layers of a record, or of any tag of a repository."""
+        if (layers := self._from_registry.get((name, platform))) is not None:
+            return Resolved(layers, Source.REGISTRY)
+        if listings := self._by_name.get((name, platform)):
+            return Resolved(_newest(listings), Source.INVENTORY)
+        return None
+
+    def resolve(self, image: ImageUse, platform: Platform, fleet: Iterable[Platform] = ()) -> Resolved:
+        """The image's layers, or else the best guess at them. `fleet` has the other platforms in use."""
+        if resolved := self.known(image.record, platform):
+            return resolved
+        relative = self.known(image.reference.name, platform)
+        if relative and relative.layers:
+            # Another version shares the base at most, so the top layer is one that no node has.
+            *base, top = relative.layers
+            return Resolved((*base, _stand_in(image, top.size_bytes)), Source.GUESS)
+        for other in fleet:
+            if resolved := self.known(image.record, other):
+                return Resolved(resolved.layers, Source.GUESS)
+        size_bytes = self._sizes.get(image.record, UNKNOWN_IMAGE_BYTES)
+        return Resolved((_stand_in(image, size_bytes),), Source.UNKNOWN)
+
+    def settled(self, image: ImageUse, platform: Platform) -> bool:
+        """Whether nodes hold the image and a registry could add nothing: no sign that its tag has moved."""
+        listings = self._by_name.get((image.record, platform))
+        if not listings:
+            return False
+        if image.reference.digest:
+            return True
+        versions = {_version(listing.image.layers) for listing in listings}
+        if (layers := self._from_registry.get((image.record, platform))) is not None:
+            versions.add(_version(layers))
+        return len(versions) == 1 and not image.always
+
+
+def _newest(listings: dict[Listing, None]) -> Layers:
+    """The last version to appear, in the copy whose sizes are nearest to a registry's.
+
+    Docker only estimates sizes, and `kind load` imports layers uncompressed.
+    """
+    newest = next(reversed(listings))
+    if len(listings) > 1:
+        version = _version(newest.image.layers)
+        newest = min(
+            (listing for listing in listings if _version(listing.image.layers) == version),
+            key=lambda copy: (not copy.exact_sizes, sum(layer.size_bytes for layer in copy.image.layers)),
+        )
+    return newest.image.layers
+
+
+def _version(layers: Layers) -> int:
+    return layers[-1].chain if layers else 0
+
+
+def _stand_in(image: ImageUse, size_bytes: int) -> Layer:
+    """A layer that only this image has, so that its pods still share one pull."""
+    key = image.record ^ _STAND_IN_SALT
+    return Layer(key, key, size_bytes)
