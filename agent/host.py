@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from ldls.images.platforms import Platform, platform_of
@@ -13,8 +14,10 @@ def platform() -> Platform:
 
 def cpu_ghz(root: Path = Path("/")) -> float | None:
     """The fastest core's top clock. Virtual machines give only the current one, and Arm ones neither."""
-    top_khz = root.glob("sys/devices/system/cpu/cpufreq/policy*/cpuinfo_max_freq")
-    speeds = [int(path.read_text()) / 1e6 for path in top_khz if os.access(path, os.R_OK)]
+    speeds = []
+    for top_khz in root.glob("sys/devices/system/cpu/cpufreq/policy*/cpuinfo_max_freq"):
+        with suppress(OSError, ValueError):  # an offline core's file answers "busy"
+            speeds.append(int(top_khz.read_text()) / 1e6)
     if not speeds:
         current_mhz = re.findall(r"^cpu MHz\s*: ([\d.]+)", (root / "proc/cpuinfo").read_text(), re.MULTILINE)
         speeds = [float(mhz) / 1e3 for mhz in current_mhz]

@@ -44,7 +44,7 @@ def format_figures():
             decode(spec)
         seconds.append(time.process_time() - started_s)
     print(
-        f"5000 inventories of 100 images: {seconds[0]:.2f} s, {seconds[0] / seconds[1]:.0f}x json.loads alone"
+        f"5000 inventories of 100 images: {seconds[0]:.2f} s, {seconds[0] / seconds[1]:.0f}x json.loads"
     )
 
 

@@ -27,7 +27,19 @@ Reply = TypeVar("Reply", bound=Message)
 
 
 class RefusedError(RuntimeUnavailableError):
-    """containerd is there, but lacks the object, snapshotter or service that was asked for."""
+    """containerd is there, but cannot give what was asked for."""
+
+
+class NotFoundError(RefusedError):
+    pass
+
+
+_ERRORS = {
+    grpc.StatusCode.NOT_FOUND: NotFoundError,
+    grpc.StatusCode.CANCELLED: RuntimeUnavailableError,
+    grpc.StatusCode.DEADLINE_EXCEEDED: RuntimeUnavailableError,
+    grpc.StatusCode.UNAVAILABLE: RuntimeUnavailableError,
+}
 
 
 def seconds(time: api.Time) -> float:
@@ -118,5 +130,4 @@ def _translated_errors() -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
-        gone = error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
-        raise (RuntimeUnavailableError if gone else RefusedError)(error.details()) from None
+        raise _ERRORS.get(error.code(), RefusedError)(error.details()) from None

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from agent.containerd import api_pb2 as api
-from agent.containerd.client import Client, RefusedError, seconds
+from agent.containerd.client import Client, NotFoundError, seconds
 from agent.containerd.images import ImageReader
 from agent.containerd.progress import Progress, is_digest
 from agent.events import Events
@@ -80,7 +80,7 @@ class Containerd:
         snapshotter = self._configured_snapshotter() or self._commonest_snapshotter()
         try:
             return self._client.committed_snapshots(snapshotter) if snapshotter else []
-        except RefusedError:
+        except NotFoundError:
             return []  # a snapshotter that has never been used has no database to walk
 
     def _configured_snapshotter(self) -> str:

@@ -17,6 +17,7 @@ GROUP, VERSION, PLURAL, KIND = "ldls.io", "v1alpha1", "nodeinventories", "NodeIn
 FORMAT_VERSION = 1
 
 MAX_SPEC_BYTES = 1 << 20  # etcd refuses objects over 1.5 MiB
+MAX_IMAGE_NAMES = 1000  # tags and digests of one image
 _MAX_LOOSE_SNAPSHOTS = 50_000  # half of MAX_SPEC_BYTES
 
 
@@ -148,8 +149,10 @@ def decode(spec_json: bytes | msgspec.Raw) -> Inventory:
 
 
 def _within_limits(image: HeldImage) -> bool:
-    return len(image.layers) <= packing.MAX_IMAGE_LAYERS and all(
-        0 <= layer.size_bytes <= packing.MAX_LAYER_BYTES for layer in image.layers
+    return (
+        len(image.names) + len(image.digests) <= MAX_IMAGE_NAMES
+        and len(image.layers) <= packing.MAX_IMAGE_LAYERS
+        and all(0 <= layer.size_bytes <= packing.MAX_LAYER_BYTES for layer in image.layers)
     )
 
 

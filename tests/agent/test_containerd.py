@@ -3,9 +3,14 @@
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from agent import host
+from agent.containerd.client import Client
+from agent.containerd.runtime import Containerd
+from agent.rates.meter import Meter
 from ldls.formats.inventory import HeldImage, Inventory, to_resource
 from ldls.images.layers import key_of
 from tests.agent import oci
@@ -206,3 +211,25 @@ def test_the_kubelets_containerd_is_chosen_over_dockers(machine, api, start_agen
     api.add_node("node", f"containerd://{version.partition('~')[0]}")
     start_agent()
     assert named(api.inventory(), f"{REGISTRY}/app:1")
+
+
+def test_a_snapshotter_with_a_folder_of_its_own_is_known_by_its_label(machine, monkeypatch):
+    containerd = machine.containerd(snapshotter="native")
+    containerd.pull(machine.push("app:1", image := oci.image(BASE, APP)))
+    monkeypatch.setattr(Client, "image_filesystems", lambda _: ["/var/lib/containerd-stargz-grpc"])
+    with closing(Containerd(containerd.socket, host.platform(), Meter())) as runtime:
+        assert runtime.holdings().snapshots == chains(image)
+
+
+def test_an_import_counts_once_it_is_unpacked_and_only_under_names_that_pods_can_use(
+    machine, start_agent, published
+):
+    containerd = machine.containerd()
+    containerd.load({"docker.io/library/app:1": (image := oci.image(BASE, APP))}, "--no-unpack")
+    containerd.ctr("images", "tag", "docker.io/library/app:1", "short:1")
+    start_agent()
+    assert not published(lambda held: held.images).snapshots
+    time.sleep(2.5)  # past the list that follows every change, so that only an event can bring the news
+    containerd.ctr("snapshots", "unpack", image.digest)
+    held = published(lambda held: held.snapshots == chains(image), timeout_s=10)
+    assert named(held, "docker.io/library/app:1").names == ("docker.io/library/app:1",)
