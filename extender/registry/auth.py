@@ -18,6 +18,7 @@ DEFAULT_TOKEN_LIFETIME_S = 60.0
 MAX_TOKEN_LIFETIME_S = 3600.0
 TOKEN_MARGIN = 0.9  # of its lifetime, after which a token is replaced
 MAX_TOKEN_REPLY_BYTES = 2**16
+MAX_CHALLENGE_CHARS = 4096
 CACHED_TOKEN_BYTES = 2 * 2**20
 CACHED_CHALLENGES = 256
 
@@ -52,7 +53,7 @@ def parse_challenge(headers: Iterable[str]) -> Challenge | None:
     """The one to answer among WWW-Authenticate headers: Bearer before Basic."""
     schemes: dict[str, dict[str, str]] = {}
     parameters: dict[str, str] = {}
-    for part in _PART.finditer(", ".join(headers)):
+    for part in _PART.finditer(", ".join(headers)[:MAX_CHALLENGE_CHARS]):
         if part[2] is None and part[3] is None:
             parameters = schemes.setdefault(part[1].lower(), {})
         else:

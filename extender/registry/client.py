@@ -97,7 +97,7 @@ class Client:
         """Those filed under this host, never the mirrored registry's. Last none, for public images."""
         found: list[Credential | None] = []
         for logins in self._logins:
-            found += await logins.matching(host_of(endpoint.url), endpoint.repository, secrets)
+            found += await logins.matching(endpoint.filed_under, endpoint.repository, secrets)
         return list(dict.fromkeys([*found[:MAX_LOGINS_TRIED], self._hosts.login_for(endpoint), None]))
 
     async def _resolve_at(

@@ -3,7 +3,9 @@
 import re
 import ssl
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from ipaddress import IPv6Address
 from pathlib import Path
 
 from yarl import URL
@@ -24,7 +26,7 @@ def origin_of(url: URL) -> Origin:
 
 
 def host_of(url: URL) -> str:
-    """HOST[:PORT] as it was written: logins and certificates are filed under it."""
+    """HOST[:PORT] as it was written."""
     return url.raw_authority.rpartition("@")[2]
 
 
@@ -48,6 +50,10 @@ class Endpoint:
     repository: str
     mirror_of: str = ""
     chosen_by_user: bool = False  # rather than by a pod's author, so it may be a local address
+
+    @property
+    def filed_under(self) -> str:
+        return split_server(host_of(self.url))[0]
 
     def locate(self, kind: str, name: str) -> URL:
         url = self.url / self.repository / kind / name
@@ -81,13 +87,14 @@ class Hosts:
     def is_listed(self, url: URL) -> bool:
         return origin_of(url) in self._listed
 
-    def tls_for(self, url: URL) -> ssl.SSLContext:
-        return self.tls.get(split_server(host_of(url))[0]) or self.tls.get(ANY_HOST) or self.default_tls
+    def tls_for(self, endpoint: Endpoint) -> ssl.SSLContext:
+        """Also for its realm and redirects, so that no other registry can borrow its client certificate."""
+        return self.tls.get(endpoint.filed_under) or self.tls.get(ANY_HOST) or self.default_tls
 
     def login_for(self, endpoint: Endpoint) -> Credential | None:
         # K3s would offer the login under "*" to any host that a pod names. We keep it to listed ones.
         fallback = self.logins.get(ANY_HOST) if endpoint.chosen_by_user else None
-        return self.logins.get(split_server(host_of(endpoint.url))[0], fallback)
+        return self.logins.get(endpoint.filed_under, fallback)
 
     def endpoints(self, reference: Reference) -> list[Endpoint]:
         registry = reference.registry.lower()
@@ -114,10 +121,12 @@ class Hosts:
 
 
 def checked_host(text: str, where: str) -> str:
-    port = text.rpartition("]")[2].partition(":")[2]
-    if not is_host(text) or (port and not 0 < int(port[:6]) < 2**16):
-        raise InputError(f"{where}: write HOST or HOST:PORT, with no scheme, login or path")
-    return text
+    with suppress(ValueError):
+        if is_host(text) and (url := URL(f"https://{text}")).port:
+            if text.startswith("["):
+                IPv6Address(url.host)
+            return text
+    raise InputError(f"{where}: write HOST or HOST:PORT, with no scheme, login or path")
 
 
 def mirror_url(text: str, where: str) -> URL:
@@ -130,6 +139,8 @@ def mirror_url(text: str, where: str) -> URL:
         raise InputError(f"{where}: write http(s)://HOST[:PORT][/PATH], with no login or query")
     if "://" not in text and url.host in LOOPBACK_NAMES and url.port != 443:
         url = url.with_scheme("http")
+    if url.host == DOCKER_HUB:
+        url = url.with_host(HUB_API_HOST)
     return url.with_path(url.path.rstrip("/") or "/v2")
 
 

@@ -95,7 +95,6 @@ class Keyring:
         return cls((server, credential) for server, credential in found if credential)
 
     def matching(self, host: str, repository: str) -> list[Credential]:
-        host, _ = split_server(host)
         return [
             credential
             for (pattern, prefix), credential in self._entries

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 class Logins(Protocol):
     async def matching(self, host: str, repository: str, secrets: Sequence[str]) -> list[Credential]:
-        """`secrets` are the pod's own, as NAMESPACE/NAME."""
+        """`host` is in `split_server`'s form. `secrets` are the pod's own, as NAMESPACE/NAME."""
 
 
 def read_config(file: Path) -> DockerConfig:
@@ -127,7 +127,6 @@ class DockerLogin:
         self._answers: dict[str, asyncio.Task[list[Credential]]] = {}
 
     async def matching(self, host: str, repository: str, secrets: Sequence[str]) -> list[Credential]:
-        host, _ = split_server(host)
         stored = self._keyring.matching(host, repository)
         if not (helper := self._helpers.get(host, self._default_helper)):
             return stored

@@ -96,7 +96,7 @@ class Transport:
                 headers={"Authorization": authorization} if authorization else None,
                 data=form,
                 allow_redirects=False,
-                ssl=self._hosts.tls_for(url),
+                ssl=self._hosts.tls_for(endpoint),
                 proxy=proxy,
             ) as response:
                 return Reply(url, response.status, response.headers, await self._read(response, limit_bytes))
@@ -126,7 +126,7 @@ class Transport:
         proxy = self._proxies.get(url.scheme)
         if not proxy or guard.is_local_name(url.host or ""):
             return None
-        if _bypasses_proxy(url, self._proxies.get("no", "")):
+        if bypasses_proxy(url, self._proxies.get("no", "")):
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
 
@@ -207,7 +207,7 @@ def _cause(error: Exception) -> str:
     return type(error).__name__
 
 
-def _bypasses_proxy(url: URL, no_proxy: str) -> bool:
+def bypasses_proxy(url: URL, no_proxy: str) -> bool:
     """NO_PROXY as containerd reads it, with CIDR ranges, which urllib does not know."""
     for entry in no_proxy.lower().replace(" ", "").split(","):
         with suppress(ValueError):
