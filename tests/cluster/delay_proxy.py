@@ -1,6 +1,7 @@
 """A TCP proxy that holds each request back: a distant registry, on kernels without netem.
 
-Usage: delay_proxy.py LISTEN_PORT UPSTREAM_PORT DELAY_SECONDS. Standard library only: it also runs in a container.
+Usage: delay_proxy.py LISTEN_PORT UPSTREAM_PORT DELAY_SECONDS
+It uses the standard library only, since it also runs in a container.
 """
 
 import asyncio

@@ -135,7 +135,8 @@ def _random_layer(layer):
         chunks = (generator.randbytes(min(step, size_bytes - done)) for done in range(0, size_bytes, step))
         return _tar({f"data/{generator.getrandbits(64):x}": b"".join(chunks)})
 
-    return _cached_layer(repr(layer), make_tar)
+    # Deflate would slowly find that it can only store random bytes. In a small layer, tar's padding matters.
+    return _cached_layer(repr(layer), make_tar, compresslevel=0 if layer.size_bytes > 10_000_000 else 1)
 
 
 @functools.cache
@@ -158,11 +159,11 @@ def _busybox_tar():
         return _tar({"bin/busybox": busybox.read_bytes()}, links)
 
 
-def _cached_layer(recipe, make_tar):
+def _cached_layer(recipe, make_tar, compresslevel=1):
     note = BLOBS / f"{hashlib.sha256(recipe.encode()).hexdigest()}.json"
     if not note.exists():
         tar = make_tar()
-        digest = store(gzip.compress(tar, compresslevel=1, mtime=0))
+        digest = store(gzip.compress(tar, compresslevel, mtime=0))
         _write_atomically(note, json.dumps({"digest": digest, "diff_id": _digest(tar)}).encode())
     return Packed(**json.loads(note.read_text()))
 

@@ -1,0 +1,1 @@
+"""Pod start-up on real kubelets under each scheduler. docs/benchmarks-cluster.md gives the method."""
