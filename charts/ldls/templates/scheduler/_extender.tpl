@@ -21,8 +21,8 @@ args:
   {{- if not $registries.lookups }}
   - --no-registry-lookups
   {{- end }}
-  {{- range $registries.secrets }}
-  - --registry-secrets=/etc/ldls/secrets/{{ . }}
+  {{- if $registries.secrets }}
+  - --registry-secrets=/etc/ldls/secrets
   {{- end }}
   {{- if $registries.podPullSecrets }}
   - --pod-pull-secrets

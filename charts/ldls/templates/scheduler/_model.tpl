@@ -7,7 +7,11 @@ identifies the ConfigMap holding the real bytes, and they are read back from the
 */}}
 {{- define "ldls.model" -}}
 {{- $model := .Values.extender.model -}}
-{{- if regexMatch "^[A-Za-z0-9+/=\\s]*$" $model -}}
+{{- if and $model (ne .Values.extender.policy "ldls") -}}
+  {{- fail "extender.model: only extender.policy=ldls reads a policy file; set one or the other" -}}
+{{- else if regexMatch "^[[:print:]]+\\.onnx$" $model -}}
+  {{- fail "extender.model: this is a file's name; pass its content with --set-file extender.model=FILE" -}}
+{{- else if regexMatch "^[A-Za-z0-9+/=\\s]*$" $model -}}
   {{- regexReplaceAll "\\s" $model "" -}}
 {{- else if and (eq $model (include "ldls.asStored" $model)) (contains "\ufffd" $model) -}}
   {{- $recovered := "" -}}

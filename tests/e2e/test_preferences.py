@@ -1,0 +1,101 @@
+"""What a pod's author wrote outweighs warm layers, and no node runs hot.
+
+Pods are parked, so that the cold nodes stay cold and only the scheduler's choice is tested.
+"""
+
+from collections import Counter
+
+import pytest
+
+from tests.e2e.bed import HOSTNAME, MB, preset
+
+pytestmark = pytest.mark.cluster
+
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+MARKED = {"matchLabels": {"marked": "true"}}
+# The lowest weight there is.
+MARKED_PODS = {
+    PREFERRED: [{"weight": 1, "podAffinityTerm": {"labelSelector": MARKED, "topologyKey": HOSTNAME}}]
+}
+
+
+def image_held_by(bed, node):
+    return bed.load(node, [bed.layer(20 * MB)])
+
+
+def mark(bed, node):
+    bed.create(bed.pod(bed.tiny, on=node, labels=MARKED["matchLabels"], parked=True))
+
+
+def spread_of(bed, kind, count, warm):
+    pods = bed.replicate(kind, count, bed.pod(image_held_by(bed, warm), cpu=None, parked=True))
+    return Counter(pod["spec"]["nodeName"] for pod in pods)
+
+
+def node_affinity(bed, warm, cold):
+    term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [cold]}]}
+    return {"affinity": {"nodeAffinity": {PREFERRED: [{"weight": 1, "preference": term}]}}}
+
+
+def pod_affinity(bed, warm, cold):
+    mark(bed, cold)
+    return {"affinity": {"podAffinity": MARKED_PODS}}
+
+
+def pod_anti_affinity(bed, warm, cold):
+    mark(bed, warm)
+    return {"affinity": {"podAntiAffinity": MARKED_PODS}}
+
+
+def topology_spread(bed, warm, cold):
+    mark(bed, warm)
+    rule = {"maxSkew": 1, "topologyKey": HOSTNAME, "whenUnsatisfiable": "ScheduleAnyway"}
+    return {"topologySpreadConstraints": [rule | {"labelSelector": MARKED}]}
+
+
+def soft_taint(bed, warm, cold):
+    bed.cluster.kubectl("taint", "node", warm, "avoid:PreferNoSchedule")
+    return {}
+
+
+@pytest.mark.parametrize(
+    "prefer", [node_affinity, pod_affinity, pod_anti_affinity, topology_spread, soft_taint]
+)
+def test_a_preference_outweighs_a_warm_node(bed, prefer):
+    lane = bed.lanes[0]
+    image = image_held_by(bed, lane.busy)
+    assert bed.place(bed.pod(image, among=lane.nodes, parked=True)) == lane.busy
+    try:
+        preference = prefer(bed, warm=lane.busy, cold=lane.idle)
+        assert bed.place(bed.pod(image, among=lane.nodes, parked=True, **preference)) == lane.idle
+    finally:
+        bed.cluster.kubectl("taint", "node", lane.busy, "avoid-", check=False)
+
+
+def test_replicas_spread_and_one_takes_the_warm_node(bed):
+    warm = bed.lanes[0].busy
+    spread = spread_of(bed, "Deployment", 3, warm)
+    assert sorted(spread.values()) == [1, 1, 1]
+    assert warm in spread
+
+
+def test_a_hundred_job_pods_without_requests_do_not_pile_onto_the_warm_node(bed):
+    spread = spread_of(bed, "Job", 100, bed.lanes[0].idle)
+    assert len(spread) == len(bed.cluster.nodes)
+    # The crowd limit of 10, and a little for pods that were still being bound.
+    assert max(spread.values()) - min(spread.values()) <= 12
+
+
+@pytest.mark.parametrize("values", [{"extender": {"crowdLimit": 50}}], ids=["crowd-limit-50"])
+def test_a_higher_crowd_limit_keeps_more_pods_on_the_warm_node(bed):
+    warm = bed.lanes[0].busy
+    assert spread_of(bed, "Job", 20, warm) == {warm: 20}
+
+
+@pytest.mark.parametrize("values", [preset("packing")], ids=["packing"])
+def test_the_packing_preset_fills_busy_nodes_and_still_heeds_layers(bed):
+    lane = bed.lanes[0]
+    for node in lane.nodes:
+        bed.start(bed.pod(bed.tiny, on=node))
+    assert bed.place(bed.pod(bed.tiny, among=lane.nodes)) == lane.busy
+    assert bed.place(bed.pod(image_held_by(bed, lane.idle), among=lane.nodes)) == lane.idle

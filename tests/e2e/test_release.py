@@ -1,0 +1,157 @@
+"""The release itself: permissions, policy files, upgrade and uninstall."""
+
+import base64
+import time
+
+import pytest
+from onnx import TensorProto, helper
+
+from ldls.scoring import model
+from ldls.scoring.features import ENCODING_VERSION, FEATURES
+from tests.cluster import CommandError, programs, wait_until
+from tests.e2e import release
+from tests.e2e.bed import container_status
+from tests.e2e.recovery import expect_good_placement, stream_of_pods
+
+pytestmark = pytest.mark.cluster
+
+IN_RELEASE = ["-n", release.NAMESPACE]
+PATCH_INVENTORY = """
+import sys
+from kubernetes import client, config
+config.load_incluster_config()
+client.CustomObjectsApi().patch_cluster_custom_object(
+    "ldls.io", "v1alpha1", "nodeinventories", sys.argv[1], {"spec": {"cpuGhz": 9}}, dry_run="All"
+)
+"""
+
+
+def names(pods):
+    return {pod["metadata"]["name"] for pod in pods}
+
+
+def served_model(bed):
+    pod = release.leader(bed.cluster)["metadata"]["name"]
+    return base64.b64decode(
+        bed.cluster.kubectl("exec", *IN_RELEASE, pod, "--", "base64", "/etc/ldls/model/policy.onnx")
+    )
+
+
+def write_policy_for_three_nodes_only(path):
+    """It passes the check at start, which has three nodes, and fails on every real call."""
+    graph = helper.make_graph(
+        [
+            helper.make_node("ReduceSum", [model.INPUT, "axis"], ["sum"], keepdims=0),
+            helper.make_node("Reshape", ["sum", "three"], [model.OUTPUT]),
+        ],
+        "three-nodes-only",
+        [helper.make_tensor_value_info(model.INPUT, TensorProto.FLOAT, [len(FEATURES), "nodes"])],
+        [helper.make_tensor_value_info(model.OUTPUT, TensorProto.FLOAT, [3])],
+        [
+            helper.make_tensor(name, TensorProto.INT64, [1], [value])
+            for name, value in [("axis", 0), ("three", 3)]
+        ],
+    )
+    policy = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    helper.set_model_props(policy, {model.ENCODING_KEY: str(ENCODING_VERSION)})
+    path.write_bytes(policy.SerializeToString())
+
+
+def test_kubectl_shows_what_each_node_holds(bed):
+    header, *rows = bed.cluster.kubectl("get", "nodeinventories").splitlines()
+    assert header.split() == [
+        "NAME",
+        "IMAGES",
+        "LAYERS",
+        "SIZE",
+        "FREE",
+        "LINK",
+        "UNPACK",
+        "RUNTIME",
+        "WRITTEN",
+    ]
+    assert [row.split()[0] for row in rows] == bed.cluster.nodes
+    assert all("containerd://" in row and "Mbit/s" in row for row in rows)
+
+
+def test_an_agent_may_write_only_its_own_inventory(bed):
+    own, other = release.pods(bed.cluster, release.AGENT)[:2]
+    patch = ["exec", *IN_RELEASE, own["metadata"]["name"], "--", "python", "-c", PATCH_INVENTORY]
+    bed.cluster.kubectl(*patch, own["spec"]["nodeName"])
+    with pytest.raises(CommandError, match="only its own node"):
+        bed.cluster.kubectl(*patch, other["spec"]["nodeName"])
+
+
+@pytest.mark.parametrize("account", ["ldls-agent", "ldls-scheduler"])
+def test_no_account_may_read_secrets(bed, account):
+    user = f"--as=system:serviceaccount:{release.NAMESPACE}:{account}"
+    assert bed.cluster.kubectl("auth", "can-i", "get", "nodes", "-A", user).strip() == "yes"
+    for verb in ("get", "list"):
+        assert bed.cluster.kubectl("auth", "can-i", verb, "secrets", "-A", user, check=False).strip() == "no"
+
+
+def test_a_policy_file_arrives_intact_and_a_corrupt_one_leaves_the_old_pods_serving(bed, tmp_path):
+    cluster, bed.values = bed.cluster, None
+    with stream_of_pods(bed):
+        release.upgrade(cluster, {}, f"--set-file=extender.model={model.SHIPPED}")
+    assert served_model(bed) == model.SHIPPED.read_bytes()
+    serving = names(release.pods(cluster))
+
+    # Helm's own record of a binary value is damaged, which must not show when it is reused.
+    for helm in filter(programs.find, ["helm", "helm3"]):
+        cluster.run(helm, "upgrade", release.NAME, release.CHART, *IN_RELEASE, "--reuse-values")
+        release.wait_until_serving(cluster)
+        assert names(release.pods(cluster)) == serving
+
+    corrupt = tmp_path / "corrupt.onnx"
+    corrupt.write_bytes(model.SHIPPED.read_bytes()[:1000])
+
+    def refusal():
+        new = next((pod for pod in release.pods(cluster) if not names([pod]) & serving), None)
+        if new and new["status"].get("containerStatuses"):
+            return container_status(new, "extender")["lastState"].get("terminated")
+        return None
+
+    with stream_of_pods(bed):
+        release.helm_upgrade(cluster, {}, f"--set-file=extender.model={corrupt}")
+        refused = wait_until(refusal, every_s=1)
+        expect_good_placement(bed, bed.lanes[0], time.monotonic())
+    assert refused["exitCode"] == 2
+    assert "policy.onnx: not a usable policy" in refused["message"]
+    assert names([release.leader(cluster)]) < serving <= names(release.pods(cluster))
+    mounted = [volume for volume in release.leader(cluster)["spec"]["volumes"] if volume["name"] == "model"]
+    assert cluster.get("configmap", *IN_RELEASE, mounted[0]["configMap"]["name"]), (
+        "old pods could not restart"
+    )
+
+
+def test_a_failed_inference_falls_back_on_the_rule_and_is_counted(shared_bed, tmp_path):
+    bed = shared_bed
+    if bed.scheduler != "ldls" or not release.pods(bed.cluster):
+        bed.use({})
+    bed.values = None
+    write_policy_for_three_nodes_only(tmp_path / "policy.onnx")
+    release.upgrade(bed.cluster, {}, f"--set-file=extender.model={tmp_path / 'policy.onnx'}")
+    with stream_of_pods(bed):
+        expect_good_placement(bed, bed.lanes[0], time.monotonic())
+    assert release.metrics(bed.cluster)["ldls_policy_fallbacks_total"] > 0
+    bed.clear()
+
+
+def test_uninstall_names_the_workloads_in_its_way_and_then_leaves_nothing(bed):
+    cluster, bed.values = bed.cluster, None
+    pods = bed.replicate("Deployment", 1, bed.pod(bed.tiny))
+    bed.replicate("Deployment", 1, bed.pod(bed.tiny, schedulerName="default-scheduler"))
+    with pytest.raises(CommandError) as refusal:
+        cluster.helm("uninstall", release.NAME, *IN_RELEASE)
+    named = [line.strip() for line in str(refusal.value).splitlines() if " default/" in line]
+    assert named == [f"Deployment default/{pods[0]['metadata']['labels']['app']}"], refusal.value
+    assert bed.start(bed.pod(bed.tiny))
+
+    bed.clear()
+    cluster.helm("uninstall", release.NAME, *IN_RELEASE, "--wait")
+    kinds = "all,configmaps,serviceaccounts,roles,clusterroles,clusterrolebindings,priorityclasses,crds"
+    ours = ["-A", "-l", "app.kubernetes.io/name=ldls", "-o", "name"]
+    wait_until(
+        lambda: not cluster.kubectl("get", f"{kinds},validatingadmissionpolicies", *ours), what="no trace"
+    )
