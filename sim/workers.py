@@ -16,6 +16,8 @@ def cores() -> int:
 def worker_pool(jobs: int) -> Iterator[ProcessPoolExecutor]:
     # The arrays are small, so threads inside NumPy and torch would only fight the other workers.
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # glibc would hand each freed array back to the kernel, and fault it in again at the next pod.
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = os.environ["MALLOC_TRIM_THRESHOLD_"] = str(2**25)
     pool = ProcessPoolExecutor(
         min(jobs, cores()),
         multiprocessing.get_context("spawn"),

@@ -28,6 +28,9 @@ AMOUNTS = (
     "compute_worth",  # slow compute that later pods would meet in following the image here
     "relied_on",  # what pods would have to pull, were the node out of slots
     "relied_on_per_slot",
+    "claimed_per_slot",  # the load that the node's images usually bring, over its free slots
+    "clash",  # that load, if this image moves in beside it
+    "overflow",  # a second pull, should the image's next pods find no slot here
     "unit",
 )
 NODE_TRAITS = (
@@ -64,6 +67,7 @@ FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
 # What the paper's Eq. 13 does not have: the features about later pods.
 LOOK_AHEAD = (
     *("duplicate", "evicted", "worth", "pull_worth", "compute_worth", "relied_on", "relied_on_per_slot"),
+    *("claimed_per_slot", "clash", "overflow"),
     *("claimed_load", "popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size"),
 )
 
@@ -109,7 +113,10 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     slot_share = 1 / np.maximum(view.free_slots, 1)
     fastest_s = np.where(view.alive, estimate.compute_s, np.inf).min(axis=1, keepdims=True)
     compute_s = np.maximum(estimate.compute_s - fastest_s, 0)
-    evicted_bytes = (used_bytes - GC_LOW * view.disk_bytes) * (used_bytes > GC_HIGH * view.disk_bytes)
+    disk_fullness = used_bytes / view.disk_bytes
+    # A disk that garbage collection holds near its threshold loses a byte for each that it gains.
+    evicted_share = np.minimum(disk_fullness / GC_LOW, 1) ** 4
+    claimed_load = claim * busy_nodes
 
     out["queue"][:] = estimate.queue_s
     out["pull"][:] = estimate.pull_s
@@ -117,12 +124,15 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     out["backlog"][:] = view.queue_s * needs_pull
     out["missing"][:] = estimate.missing_bytes * mean_s_per_byte
     out["duplicate"][:] = estimate.duplicate_bytes * mean_s_per_byte
-    out["evicted"][:] = np.minimum(evicted_bytes, estimate.missing_bytes) * mean_s_per_byte
+    out["evicted"][:] = out["missing"] * evicted_share
     out["worth"][:] = worth_bytes[:, 0] * mean_s_per_byte
     out["pull_worth"][:] = estimate.pull_s * popularity
     out["compute_worth"][:] = compute_s * needs_pull * popularity
     out["relied_on"][:] = relied_on_bytes * (mean_s_per_byte * nodes)
     out["relied_on_per_slot"][:] = out["relied_on"] * slot_share
+    out["claimed_per_slot"][:] = claimed_load * slot_share * unit_s
+    out["clash"][:] = claimed_load * needs_pull * unit_s
+    out["overflow"][:] = needs_pull * slot_share * (image_bytes * mean_s_per_byte)
     out["unit"][:] = unit_s
     features[: len(AMOUNTS)] /= unit_s
 
@@ -132,9 +142,9 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     out["pulls"][:] = view.pulls
     out["slowness"][:] = s_per_byte / mean_s_per_byte
     out["cpu_slowness"][:] = s_per_gcycle / mean_s_per_gcycle
-    out["disk_fullness"][:] = used_bytes / view.disk_bytes
+    out["disk_fullness"][:] = disk_fullness
     out["disk_room"][:] = np.maximum(GC_HIGH * view.disk_bytes - used_bytes, 0) / mean_image_bytes
-    out["claimed_load"][:] = claim * busy_nodes
+    out["claimed_load"][:] = claimed_load
     out["siblings"][:] = view.siblings
     out["parallel"][:] = view.parallel
 

@@ -1,6 +1,6 @@
 """One node's images, and the kubelet's garbage collection of them."""
 
-from collections import Counter
+from collections import defaultdict
 
 from ldls.scoring.estimate import GC_HIGH, GC_LOW
 
@@ -11,8 +11,8 @@ class ImageStore:
     def __init__(self, disk_bytes: float, row_bytes: list[float]) -> None:
         self.rows: set[int] = set()  # unpacked
         self.images: dict[Image, None] = {}  # complete, least recently used first
-        self.pods: Counter[Image] = Counter()  # placed and unfinished
-        self.wanted: Counter[int] = Counter()  # by images that are complete or on their way
+        self.pods: defaultdict[Image, int] = defaultdict(int)  # placed and unfinished
+        self.wanted: defaultdict[int, int] = defaultdict(int)  # by images that are complete or on their way
         self._known: set[Image] = set()
         self._used_bytes = 0.0
         self._disk_bytes = disk_bytes
@@ -23,7 +23,8 @@ class ImageStore:
         self.pods[image] += 1
         if image not in self._known:
             self._known.add(image)
-            self.wanted.update(image)
+            for row in image:
+                self.wanted[row] += 1
 
     def release(self, image: Image) -> None:
         self.pods[image] -= 1
@@ -41,8 +42,8 @@ class ImageStore:
         for image in [image for image in self.images if not self.pods[image]]:
             del self.images[image]
             self._known.remove(image)
-            self.wanted.subtract(image)
             for row in image:
+                self.wanted[row] -= 1
                 if not self.wanted[row]:
                     self.rows.remove(row)
                     self._used_bytes -= self._row_bytes[row]

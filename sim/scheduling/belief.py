@@ -56,7 +56,8 @@ class Belief:
         for row in wanted.rows:
             if row in self._incoming:
                 for node, pod in self._incoming[row].items():
-                    wait_s[node] = max(wait_s[node], self._done_at_s[pod] - self._clock.now_s)
+                    if (left_s := self._done_at_s[pod] - self._clock.now_s) > wait_s.item(node):
+                        wait_s[node] = left_s
         known = application if self._ended[application] else -1
         return 0.0 if wanted.service else self._gcycles[known] / max(self._ended[known], 1)
 

@@ -11,7 +11,7 @@ def advantages(cost: Doubles, application: Ints, gamma: float, gamma_same_image:
 
     A pod's reward is how much less it cost than in its world's other replicas. A decision is credited with
     the rewards of the pods after it. A placement reaches other applications mostly through queues and slots,
-    which clear soon, and its own for as long as the layers stay; so its own are discounted only by each other.
+    which clear soon, and its own for as long as the layers stay; so those discount only each other.
     """
     worlds, _, pods = cost.shape
     reward = cost.mean(axis=1, keepdims=True) - cost

@@ -16,9 +16,10 @@ class Shape(NamedTuple):
     tasks: int
 
 
-def random_shape(rng: np.random.Generator) -> Shape:
-    nodes = _log_uniform(rng, 100, 400) if rng.random() < 0.08 else _log_uniform(rng, 4, 110)
-    return Shape(round(nodes), round(np.clip(nodes * _log_uniform(rng, 20, 400), 120, 5000)))
+def random_shape(quantile: float, rng: np.random.Generator) -> Shape:
+    """Mostly small fleets, which are cheap to simulate and where a placement matters most."""
+    nodes = math.exp(np.interp(quantile, (0, 0.2, 0.96, 1), np.log((3, 9, 120, 400))))
+    return Shape(round(nodes), round(np.clip(nodes * _log_uniform(rng, 20, 300), 120, 4000)))
 
 
 def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:

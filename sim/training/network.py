@@ -31,7 +31,7 @@ class Network(nn.Module):
             nn.Linear(len(FEATURES), hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), _silent(hidden)
         )
         self.register_buffer("centre", torch.zeros(len(FEATURES)))
-        self.register_buffer("scale", torch.ones(len(FEATURES)))
+        self.register_buffer("scale", torch.zeros(len(FEATURES)))  # until `standardise`
         self.register_buffer("kept", torch.tensor([float(name not in hide) for name in FEATURES]))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -45,9 +45,11 @@ class Network(nn.Module):
 
     def standardise(self, sample: Tensor) -> None:
         """Fix the inputs' centre and scale from a [feature, node] sample, before any training."""
+        if sample.shape[1] < 2:
+            return
         squashed = _squash(sample)
         self.centre.copy_(squashed.mean(dim=1))
-        self.scale.copy_(self.kept / (squashed.std(dim=1) + 0.05))
+        self.scale.copy_(self.kept / (squashed.std(dim=1) + 0.1))
 
 
 def _squash(features: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ class Objective(msgspec.Struct, frozen=True):
     """What a pod costs, in seconds."""
 
     startup: float = 1.0  # for each second until it starts
-    compute: float = 0.45  # for each second that it runs
+    compute: float = 0.7  # for each second that it runs
     gigabyte: float = 0.0  # for each GB that it downloads from the registry
     imbalance: float = 0.0  # for a node that is full while the others are empty
 
@@ -33,14 +33,12 @@ class Settings(msgspec.Struct, frozen=True):
 
     ppo_iterations: int = 150
     temperature: float = 0.03  # in average pulls: a node that costs this much more is e times less likely
-    candidates: int = 8  # the policy explores among this many of the cheapest nodes
-    gamma: float = 0.98  # discount a pod, for all later pods
+    candidates: int = 6  # the policy explores among this many of the cheapest nodes
+    gamma: float = 0.99  # discount a pod, for all later pods
     gamma_same_image: float = 0.9  # discount a pod, for later pods of the same application
     clip_coef: float = 0.2
     learning_rate: float = 1e-3
-    epochs: int = 1
-    minibatch: int = 4096
-    max_grad_norm: float = 0.5
+    minibatches: int = 24  # of one pass over a batch
 
     @property
     def hidden_features(self) -> tuple[str, ...]:

@@ -11,16 +11,18 @@ import torch
 
 from ldls.errors import InputError
 from ldls.formats.files import write_whole
-from ldls.scoring.features import AMOUNTS
+from ldls.scoring.features import AMOUNTS, FEATURES
+from ldls.scoring.view import Floats
+from sim.training.experience import collect
 from sim.training.network import Network
-from sim.training.ppo import update
-from sim.training.rollout import Experience, Job, ppo_job, search_job
+from sim.training.ppo import improve
+from sim.training.rollout import Job
+from sim.training.search import search_gradient
 from sim.training.settings import Settings
 from sim.world.world import Setting
 
 Map = Callable[[Callable[[Job], Any], Iterable[Job]], Iterable[Any]]
-# Evaluation seeds are single numbers, so these never draw an evaluation's world.
-TRAINING_STREAM = 7
+SAMPLE_ROWS = 10_000
 
 
 class Trainer:
@@ -36,7 +38,6 @@ class Trainer:
             for name in ("queue", "pull"):
                 self.network.linear[AMOUNTS.index(name)] = settings.objective.startup - 1
         self._search = torch.optim.Adam([self.network.linear], betas=(0.6, 0.95))
-        self._ppo = torch.optim.Adam(self.network.parameters())
 
     @property
     def iterations(self) -> int:
@@ -44,29 +45,41 @@ class Trainer:
 
     def step(self, run_jobs: Map) -> None:
         iteration, settings = len(self.curve), self.settings
-        seed = (settings.seed, TRAINING_STREAM, iteration)
-        jobs = [Job(settings, self._scenarios, (*seed, batch)) for batch in range(settings.batches)]
+        jobs = [Job(settings, self._scenarios, iteration, index) for index in range(settings.batches)]
         if iteration < settings.search_iterations:
-            results = list(run_jobs(partial(search_job, linear=self.network.linear.detach().numpy()), jobs))
-            self.network.linear.grad = torch.tensor(np.mean([each for each, _ in results], axis=0)).float()
-            _anneal(self._search, settings.search_rate, iteration / settings.search_iterations)
-            self._search.step()
-            entry: dict[str, Any] = {"phase": "search"}
+            phase, statistics = "search", self._search_step(jobs, run_jobs)
         else:
-            done = iteration - settings.search_iterations
-            results = list(run_jobs(partial(ppo_job, network=self.network), jobs))
-            experience = Experience(*map(np.concatenate, zip(*(each for each, _ in results), strict=True)))
-            if not done and len(experience.action) > 1:
-                self.network.standardise(torch.from_numpy(experience.features).flatten(0, 1).T)
-            _anneal(self._ppo, settings.learning_rate, done / settings.ppo_iterations)
-            rng = np.random.default_rng(seed)
-            entry = {"phase": "ppo", **update(self.network, self._ppo, experience, settings, rng)}
-        startup_s = float(np.exp(np.mean([np.log(each) for _, each in results])))
-        self.curve.append({"iteration": iteration, "startup_s": startup_s, **entry})
+            phase, statistics = "ppo", self._ppo_step(jobs, run_jobs)
+        means = {
+            name: float(np.mean([each[name] for each in statistics if name in each]))
+            for name in max(statistics, key=len)
+        }
+        self.curve.append({"iteration": iteration, "phase": phase, **means})
+
+    def _search_step(self, jobs: list[Job], run_jobs: Map) -> list[dict[str, float]]:
+        settings, linear = self.settings, self.network.linear
+        results = list(run_jobs(partial(search_gradient, linear=linear.detach().numpy()), jobs))
+        linear.grad = torch.tensor(np.mean([gradient for gradient, _ in results], axis=0)).float()
+        progress = len(self.curve) / settings.search_iterations
+        self._search.param_groups[0]["lr"] = settings.search_rate * (1 - progress)
+        self._search.step()
+        return [{"startup_s": startup_s} for _, startup_s in results]
+
+    def _ppo_step(self, jobs: list[Job], run_jobs: Map) -> list[dict[str, float]]:
+        settings, network = self.settings, self.network
+        if not network.scale.any():
+            samples = np.concatenate(list(run_jobs(partial(_sample_features, network=network), jobs)))
+            network.standardise(torch.from_numpy(samples).T)
+        progress = (len(self.curve) - settings.search_iterations) / settings.ppo_iterations
+        rate = settings.learning_rate * (1 - progress)
+        results = list(run_jobs(partial(improve, network=network, learning_rate=rate), jobs))
+        mean = torch.stack([parameters for parameters, _ in results]).mean(dim=0)
+        torch.nn.utils.vector_to_parameters(mean, network.parameters())
+        return [statistics for _, statistics in results]
 
     def save(self, path: Path) -> None:
         content = io.BytesIO()
-        states = [part.state_dict() for part in (self.network, self._search, self._ppo)]
+        states = [part.state_dict() for part in (self.network, self._search)]
         torch.save({"run": self._describe(), "curve": self.curve, "states": states}, content)
         write_whole(path, content.getvalue())
 
@@ -79,12 +92,13 @@ class Trainer:
         if not same_run:
             raise InputError(f"{path}: left by a run with other options; repeat them, or delete the file")
         self.curve = saved["curve"]
-        for part, state in zip((self.network, self._search, self._ppo), saved["states"], strict=True):
+        for part, state in zip((self.network, self._search), saved["states"], strict=True):
             part.load_state_dict(state)
 
     def _describe(self) -> str:
         return repr((self.settings, [each.scenario for each in self._scenarios]))
 
 
-def _anneal(optimizer: torch.optim.Optimizer, rate: float, progress: float) -> None:
-    optimizer.param_groups[0]["lr"] = rate * (1 - progress)
+def _sample_features(job: Job, network: Network) -> Floats:
+    features = collect(job, network)[0].features.reshape(-1, len(FEATURES))
+    return features[:: 1 + len(features) // SAMPLE_ROWS]
