@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ldls.scoring.estimate import GC_HIGH, GC_LOW, PULL_OVERHEAD_S, Estimate
+from ldls.scoring.estimate import GC_HIGH, PULL_OVERHEAD_S, Estimate
 from ldls.scoring.history import History
 from ldls.scoring.view import Floats, View
 
 ENCODING_VERSION = 1
 HORIZON_BURSTS = 100  # a layer wanted once in this many bursts counts as half certain to be wanted again
+EVICTION_ROOM_IMAGES = 5  # with room for this many average images, half of new bytes count as evicting
 
 AMOUNTS = (
     "queue",  # lost to other pulls (Eq. 13)
@@ -40,7 +41,7 @@ NODE_TRAITS = (
     "pulls",
     "slowness",  # seconds a byte, over the fleet's mean
     "cpu_slowness",
-    "disk_fullness",
+    "evicted_share",
     "disk_room",  # in average images
     "claimed_load",  # the load that the node's images usually bring
     "siblings",
@@ -57,7 +58,7 @@ CLUSTER_TRAITS = (
     "fleet_size",
     "fleet_slots",
     "fleet_load",
-    "fleet_fullness",
+    "fleet_disk_room",
     "fleet_pulling",
     "image_size",
     "run_time",
@@ -67,7 +68,7 @@ FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
 # What the paper's Eq. 13 does not have: the features about later pods.
 LOOK_AHEAD = (
     *("duplicate", "evicted", "worth", "pull_worth", "compute_worth", "relied_on", "relied_on_per_slot"),
-    *("claimed_per_slot", "clash", "overflow"),
+    *("claimed_per_slot", "clash", "overflow", "evicted_share"),
     *("claimed_load", "popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size"),
 )
 
@@ -86,17 +87,24 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     s_per_gcycle = 1 / view.cpu_ghz
     load = np.maximum(1 - view.free_slots / view.slots, 0)
     needs_pull = np.minimum(estimate.pulls, 1)
-    used_bytes = view.disk_used_bytes + estimate.missing_bytes
+    room_bytes = np.maximum(GC_HIGH * view.disk_bytes - view.disk_used_bytes, 0)
     warm = (view.layer_is_record[:, None] @ view.absent)[:, 0] == 0
     by_node = (
-        *(s_per_byte, s_per_gcycle, load, view.slots, view.disk_used_bytes / view.disk_bytes),
+        *(s_per_byte, s_per_gcycle, load, view.slots, room_bytes),
         *(view.pulls > 0, warm, warm * np.maximum(view.free_slots, 0)),
     )
     nodes = view.alive.sum(axis=1, keepdims=True, dtype=np.float32)
     means = np.einsum("fen,en->fe", np.array(by_node), view.alive / nodes)[:, :, None]
-    mean_s_per_byte, mean_s_per_gcycle, mean_load, mean_slots, fullness, pulling, warm_share, warm_slots = (
-        means
-    )
+    (
+        mean_s_per_byte,
+        mean_s_per_gcycle,
+        mean_load,
+        mean_slots,
+        mean_room_bytes,
+        pulling,
+        warm_share,
+        warm_slots,
+    ) = means
 
     pods, bursts, burst_bytes = history.totals()[:, :, None]
     image_bytes = view.layer_bytes.sum(axis=1, keepdims=True)
@@ -113,9 +121,9 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     slot_share = 1 / np.maximum(view.free_slots, 1)
     fastest_s = np.where(view.alive, estimate.compute_s, np.inf).min(axis=1, keepdims=True)
     compute_s = np.maximum(estimate.compute_s - fastest_s, 0)
-    disk_fullness = used_bytes / view.disk_bytes
     # A disk that garbage collection holds near its threshold loses a byte for each that it gains.
-    evicted_share = np.minimum(disk_fullness / GC_LOW, 1) ** 4
+    disk_room = np.maximum(room_bytes - estimate.missing_bytes, 0) / mean_image_bytes
+    evicted_share = 1 / (1 + np.square(disk_room / EVICTION_ROOM_IMAGES))
     claimed_load = claim * busy_nodes
 
     out["queue"][:] = estimate.queue_s
@@ -142,8 +150,8 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     out["pulls"][:] = view.pulls
     out["slowness"][:] = s_per_byte / mean_s_per_byte
     out["cpu_slowness"][:] = s_per_gcycle / mean_s_per_gcycle
-    out["disk_fullness"][:] = disk_fullness
-    out["disk_room"][:] = np.maximum(GC_HIGH * view.disk_bytes - used_bytes, 0) / mean_image_bytes
+    out["evicted_share"][:] = evicted_share
+    out["disk_room"][:] = disk_room
     out["claimed_load"][:] = claimed_load
     out["siblings"][:] = view.siblings
     out["parallel"][:] = view.parallel
@@ -151,7 +159,8 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     cluster = (
         *(popularity, image_demand * busy_nodes, warm_share * nodes, warm_slots * nodes),
         *(history.repeats(view)[:, None], (pods + 1) / (bursts + 1), bursts),
-        *(nodes, mean_slots, mean_load, fullness, pulling, image_bytes / mean_image_bytes),
+        *(nodes, mean_slots, mean_load, mean_room_bytes / mean_image_bytes, pulling),
+        image_bytes / mean_image_bytes,
         *(view.run_gcycles[:, None] * mean_s_per_gcycle / unit_s, PULL_OVERHEAD_S / unit_s),
     )
     features[-len(CLUSTER_TRAITS) :] = np.array(cluster)

@@ -1,6 +1,7 @@
 """What earlier pods say about later ones: which layers are in demand, and which nodes they depend on."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ldls.scoring.estimate import Estimate
 from ldls.scoring.view import Floats, View
@@ -25,7 +26,7 @@ class History:
         self._bursts_by_layer = np.zeros((episodes, layers), np.float32)
         self._totals = np.zeros((3, episodes), np.float32)  # pods, bursts, and the bursts' image bytes
         self._each = np.arange(episodes)[:, None]
-        self._last_images = np.zeros(episodes, np.int64)
+        self._last_images = np.zeros(episodes)
         self._by_node = np.zeros((episodes, 2, nodes), np.float32)
         self._node_pods = np.zeros((episodes, 1, 1), np.float32)
 
@@ -41,7 +42,7 @@ class History:
 
     def repeats(self, view: View) -> Floats:
         """[episode]: 1 where the pod has the images of the one before."""
-        same: Floats = (view.layer_ids.sum(axis=1) == self._last_images).astype(np.float32)
+        same: Floats = (_images(view) == self._last_images).astype(np.float32)
         return same
 
     def dependence(self) -> Floats:
@@ -51,7 +52,7 @@ class History:
     def observe(self, view: View, estimate: Estimate) -> None:
         """Count one pod in each episode, after it is scored. Call it once, however often the pod is."""
         new_burst = (1 - self.repeats(view)) * np.float32(self._weight)
-        self._last_images = view.layer_ids.sum(axis=1)
+        self._last_images = _images(view)
         self._bursts_by_layer[self._each, view.layer_ids] += new_burst[:, None]
         self._totals[0] += self._weight
         self._totals[1] += new_burst
@@ -81,3 +82,9 @@ class History:
         """Start an episode's history again, as a restarted extender does."""
         self._bursts_by_layer[episode] = self._totals[:, episode] = 0
         self._by_node[episode] = self._node_pods[episode] = 0
+
+
+def _images(view: View) -> NDArray[np.float64]:
+    """[episode]: a number that tells one set of images from another."""
+    total: NDArray[np.float64] = np.vecdot(view.layer_ids, view.layer_is_record)
+    return total

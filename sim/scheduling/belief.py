@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ldls.cluster.pulls import PullQueue
+from ldls.cluster.run_times import RunTimes
 from ldls.scoring.view import Bools, Floats
 from sim.physics.clock import Clock
 from sim.physics.store import ImageStore
@@ -47,8 +48,7 @@ class Belief:
         self._booked_rows: dict[int, list[int]] = {}  # by pod
         self._incoming: defaultdict[int, dict[int, int]] = defaultdict(dict)  # row -> node -> pod
         self._cpu_ghz: list[float] = world.fleet.cpu_ghz.tolist()
-        self._gcycles = [0.0] * (len(world.applications) + 1)  # the last entry is for all tasks
-        self._ended = [0] * (len(world.applications) + 1)
+        self._run_times = RunTimes()
 
     def expect(self, application: int, wait_s: Floats) -> float:
         """Fill in how long the application's booked layers still take, and return its expected work."""
@@ -58,8 +58,7 @@ class Belief:
                 for node, pod in self._incoming[row].items():
                     if (left_s := self._done_at_s[pod] - self._clock.now_s) > wait_s.item(node):
                         wait_s[node] = left_s
-        known = application if self._ended[application] else -1
-        return 0.0 if wanted.service else self._gcycles[known] / max(self._ended[known], 1)
+        return 0.0 if wanted.service else self._run_times.expected_gcycles((application,))
 
     def book(self, pod: int, node: int, pull_s: float) -> None:
         application, tables = self._world.pods.template[pod], self._tables
@@ -90,9 +89,7 @@ class Belief:
         application = self._world.pods.template[pod]
         self._tables.siblings[application, node] -= 1
         if not self._world.applications[application].service:
-            for key in (application, -1):
-                self._gcycles[key] += ran_s * self._cpu_ghz[node]
-                self._ended[key] += 1
+            self._run_times.observe((application,), ran_s * self._cpu_ghz[node])
 
     def rows_removed(self, node: int, rows: list[int]) -> None:
         lag_s = self._world.scenario.knowledge.inventory_lag_s

@@ -61,6 +61,12 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
     groups = [group(nodes - 2 * churned)]
     if churned:
         groups += [group(churned, join_s=(0, span_s)), group(churned, leave_s=(1, 1 + span_s))]
+    # Where every pod is a service, no run time is known.
+    services = (
+        None,
+        s.Services(share=0.05, lifetime_s=(run_s, 12 * run_s)),
+        s.Services(share=1, lifetime_s=around(run_s, 8)),
+    )
     return s.Scenario(
         catalog=s.GENERATED,
         images=images,
@@ -78,7 +84,7 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
             burst=(1, round(_log_uniform(rng, 2, 12))) if sometimes(0.65) else 1,
             always_share=rng.uniform(0, 0.6) if sometimes(0.08) else 0,
             sidecars=s.Sidecars(share=rng.uniform(0.1, 0.7)) if sometimes(0.1) else None,
-            services=s.Services(share=0.05, lifetime_s=(run_s, 12 * run_s)) if sometimes(0.1) else None,
+            services=services[rng.choice(3, p=(0.8, 0.1, 0.1))],
             rollouts=s.Rollouts(every_s=span_s / _log_uniform(rng, 5, 100)) if sometimes(0.2) else None,
         ),
     )
