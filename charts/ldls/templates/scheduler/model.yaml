@@ -1,7 +1,7 @@
 {{- $models := dict }}
 {{- with include "ldls.model" . }}
-  {{- if gt (len .) 800000 }}
-    {{- fail "extender.model: the file is over 600 kB, more than a Helm release holds; build it into the extender's image and pass --model in extender.extraArgs" }}
+  {{- if gt (len .) 266668 }}
+    {{- fail "extender.model: the file is over 200 kB, more than a Helm release holds; build it into the extender's image and pass --model in extender.extraArgs" }}
   {{- end }}
   {{- $_ := set $models (include "ldls.modelName" (list $ .)) . }}
 {{- end }}
