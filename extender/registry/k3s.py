@@ -11,6 +11,7 @@ import yaml
 from extender.registry.hosts import Hosts, Mirror, mirror_url, tls_context
 from extender.registry.keyring import Login, split_server
 from ldls.errors import InputError
+from ldls.formats.files import read_bytes
 
 MAX_FILE_BYTES = 2**20
 _GO_GROUP = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
@@ -67,12 +68,11 @@ def load_registries_yaml(file: Path, hosts: Hosts, ca_files: Sequence[Path]) -> 
 
 
 def _read(file: Path) -> _File:
+    data = read_bytes(file)
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{file}: over the limit of {MAX_FILE_BYTES // 2**20} MiB for registries.yaml")
     try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{file}: over the limit of {MAX_FILE_BYTES // 2**20} MiB for registries.yaml")
-        return msgspec.convert(yaml.load(file.read_bytes(), _TextLoader) or {}, _File, strict=False)
-    except OSError as error:
-        raise InputError(f"{file}: cannot read it: {error.strerror}") from None
+        return msgspec.convert(yaml.load(data, _TextLoader) or {}, _File, strict=False)
     except (yaml.YAMLError, RecursionError) as error:
         # PyYAML's own message quotes the line, which may hold a password.
         mark = getattr(error, "problem_mark", None)

@@ -11,15 +11,9 @@ from typing import Protocol
 import msgspec
 
 from extender.registry.caches import Flights, Lru
-from extender.registry.keyring import (
-    MAX_SECRET_BYTES,
-    Credential,
-    DockerConfig,
-    Keyring,
-    decode_docker_config,
-    split_server,
-)
+from extender.registry.keyring import Credential, DockerConfig, Keyring, decode_docker_config, split_server
 from ldls.errors import InputError
+from ldls.formats.files import read_bytes
 from ldls.images.reference import DOCKER_HUB
 
 RELOAD_S = 5.0
@@ -37,11 +31,7 @@ class Logins(Protocol):
 
 
 def read_config(file: Path) -> DockerConfig:
-    try:
-        with file.open("rb") as stream:
-            return decode_docker_config(stream.read(MAX_SECRET_BYTES + 1), str(file))
-    except OSError as error:
-        raise InputError(f"{file}: cannot read this pull secret: {error.strerror}") from None
+    return decode_docker_config(read_bytes(file), str(file))
 
 
 class MountedSecrets:

@@ -70,7 +70,7 @@ def test_secrets_are_read_as_people_save_them(data):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (None, "cannot read"),
+        (None, "No such file"),
         ("", "not a Docker config"),
         ('{"auths": {"a.example": {"password": "hunter2"', "not a Docker config"),
         ('{"auths": {"a.example": "hunter2"}}', "auths"),
