@@ -43,9 +43,7 @@ def format_figures():
         for spec in specs:
             decode(spec)
         seconds.append(time.process_time() - started_s)
-    print(
-        f"5000 inventories of 100 images: {seconds[0]:.2f} s, {seconds[0] / seconds[1]:.0f}x json.loads"
-    )
+    print(f"5000 inventories of 100 images: {seconds[0]:.2f} s, {seconds[0] / seconds[1]:.0f}x json.loads")
 
 
 def budget_figures():
@@ -55,9 +53,7 @@ def budget_figures():
             fleet.run_until(2000)
             peak = max(Counter(int(at_s // 10) for at_s, _ in fleet.writes).values()) / 10
             mean = sum(at_s >= 1000 for at_s, _ in fleet.writes) / 1000
-            print(
-                f"{nodes} {'busy' if busy else 'idle'} nodes: {mean:.1f} writes/s, {peak:.1f} in the worst 10 s"
-            )
+            print(f"{nodes} nodes, busy {busy}: {mean:.1f} writes/s, {peak:.1f} in the worst 10 s")
 
 
 @contextmanager
@@ -103,20 +99,21 @@ def speed_figures():
         ("1.6", False, 50),
         ("1.7", True, 200),
         ("2", False, 100),
-        ("2", True, 50),
+        ("2", True, 1000),
     ):
         for case, sizes_mb in cases.items():
             link, unpack, delay_s = measure(version, discard, mbps, sizes_mb)
             print(
-                f"containerd {version}, discard {discard}, {mbps} Mbit/s, {case}: link {link:.2f}x the shaped "
-                f"rate, unpack {unpack:.2f}x containerd's own timing, published after {delay_s:.2f} s"
+                f"containerd {version}, discard {discard}, {mbps} Mbit/s, {case}: "
+                f"link {link:.2f}x the shaped rate, unpack {unpack:.2f}x containerd's own timing, "
+                f"published after {delay_s:.2f} s"
             )
 
 
 def measure(version, discard, mbps, sizes_mb):
     with machine() as node:
         containerd = node.containerd(version, discard=discard)
-        scale = mbps // 50  # so that every pull takes about 4 s
+        scale = min(mbps // 50, 4)  # so that a pull takes about 4 s, or 1 s on the fastest link
         images = [
             oci.image(
                 *(oci.layer(f"{n}-{i}", mb * scale * MB, files=100 * mb * scale) for i, mb in enumerate(mbs))

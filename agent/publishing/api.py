@@ -102,15 +102,24 @@ class Api:
     def write(self, held: Inventory) -> None:
         """Create or replace the inventory, owned by the Node as it is now: a re-added one has a new UID."""
         resource = inventory.to_resource(self.node_name, held, node_uid=self.node().metadata.uid)
-        query = {"fieldManager": "ldls-agent", "force": "true"}
-        self._request("PATCH", f"{_INVENTORIES}/{self.node_name}", msgspec.Raw, query, resource)
+        # Not server-side apply, which would keep for ever a field that someone else had set.
+        owners = resource["metadata"]["ownerReferences"]
+        patch = [
+            {"op": "add", "path": "/spec", "value": resource["spec"]},
+            {"op": "add", "path": "/metadata/ownerReferences", "value": owners},
+        ]
+        try:
+            self._request("PATCH", f"{_INVENTORIES}/{self.node_name}", msgspec.Raw, {}, patch)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            self._request("POST", _INVENTORIES, msgspec.Raw, {}, resource)
 
     def _request(
         self, method: str, path: str, reply: type[Reply], query: dict[str, str], body: object = None
     ) -> Reply:
-        headers = {"Accept": "application/json"}
-        if body:
-            headers["Content-Type"] = "application/apply-patch+yaml"
+        content_type = "application/json-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Accept": "application/json", "Content-Type": content_type}
         try:
             request = self._client.param_serialize(
                 method,

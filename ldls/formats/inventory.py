@@ -6,7 +6,7 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -90,7 +90,7 @@ class _Versioned(msgspec.Struct, rename="camel"):
     format_version: int
 
 
-def to_resource(node: str, inventory: Inventory, *, node_uid: str = "") -> dict[str, object]:
+def to_resource(node: str, inventory: Inventory, *, node_uid: str = "") -> dict[str, Any]:
     """The whole resource as plain JSON values. With `node_uid`, it is deleted along with its Node."""
     metadata: dict[str, object] = {"name": node}
     if node_uid:

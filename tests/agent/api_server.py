@@ -1,10 +1,13 @@
 """The part of an API server that the agent uses. test_api.py holds it to the real one's behaviour."""
 
+import copy
 import json
 import threading
 import time
 import uuid
+from functools import reduce
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from operator import getitem
 from urllib.parse import parse_qsl, urlsplit
 
 from ldls.formats import inventory
@@ -63,8 +66,23 @@ class _Handler(BaseHTTPRequestHandler):
         more = {"continue": str(end), "remainingItemCount": len(items) - end} if end < len(items) else {}
         return self._reply(200, {"metadata": more, "items": items[start:end]})
 
+    def do_POST(self):
+        self._store(self._body())
+
     def do_PATCH(self):
-        resource = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        patch = self._body()
+        resource = copy.deepcopy(self.server.get("nodeinventories", self.path.split("/")[-1]))
+        if resource is None:
+            return self._reply(404, None)
+        for step in patch:
+            *parents, key = step["path"].split("/")[1:]
+            reduce(getitem, parents, resource)[key] = step["value"]
+        return self._store(resource)
+
+    def _body(self):
+        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+
+    def _store(self, resource):
         if not self.server.down:
             self.server.put(resource)
             self.server.writes.append((time.time(), resource))

@@ -139,7 +139,7 @@ def test_agents_beside_real_kubelets_learn_from_a_pod_after_an_api_server_restar
             agent = [LDLS, "agent", "--node-name", node, "--kubeconfig", cluster.kubeconfig]
             # The agent lives inside the node's own process namespace, so the shell there has to stop it.
             until_input_ends = ["sh", "-c", '"$@" & read -r _; kill $!; wait', "sh", *agent]
-            argv = [*cluster.command_prefix(node), *until_input_ends]
+            argv = [str(word) for word in (*cluster.command_prefix(node), *until_input_ends)]
             stack.enter_context(subprocess.Popen(argv, stdin=subprocess.PIPE, env=cluster.environment()))
         wait_until(lambda: all(map(held_by, cluster.nodes)), what="the first inventories")
         cluster.restart_apiserver()
