@@ -68,8 +68,11 @@ def convert(path: Path, document: Any, into: type[T]) -> T:
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$")
         field = where.strip("`.") or "top level"
-        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
-            problem = f"unknown key {unknown[1]!r}; {suggest(unknown[1], _keys_at(into, field))}"
+        if key := re.fullmatch(r"Object contains unknown field `(.*)`", problem):
+            keys = [each.name for each in _type_at(into, where).fields]
+            problem = f"unknown key {key[1]!r}; {suggest(key[1], keys)}"
+        elif word := re.fullmatch(r"Invalid enum value '(.*)'", problem):
+            problem = f"unknown value {word[1]!r}; {suggest(word[1], _type_at(into, where).values)}"
         raise InputError(f"{path}: {field}: {problem[0].lower()}{problem[1:]}") from None
 
 
@@ -79,14 +82,16 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
 
 
-def _keys_at(root: type, field: str) -> list[str]:
-    def struct_in(info: Any) -> Any:
-        if isinstance(info, msgspec.inspect.StructType):
+def _type_at(root: type, where: str) -> Any:
+    """The struct or literal at a path such as `.nodes[0].pulls`, looking through unions and lists."""
+
+    def inside(info: Any) -> Any:
+        if isinstance(info, msgspec.inspect.StructType | msgspec.inspect.LiteralType):
             return info
         inner = getattr(info, "types", None) or [getattr(info, "item_type", None)]
-        return next(filter(None, (struct_in(each) for each in inner if each)), None)
+        return next(filter(None, (inside(each) for each in inner if each)), None)
 
-    struct = struct_in(msgspec.inspect.type_info(root))
-    for name in re.findall(r"[a-z_0-9]+(?![^\[]*\])", field.removeprefix("top level")):
-        struct = struct_in(next(each.type for each in struct.fields if each.name == name))
-    return [each.name for each in struct.fields]
+    found = inside(msgspec.inspect.type_info(root))
+    for name in re.findall(r"\.(\w+)", where):
+        found = inside(next(each.type for each in found.fields if each.name == name))
+    return found

@@ -8,11 +8,11 @@ import numpy as np
 from sim.world.ranges import Doubles
 
 Interval = tuple[float, float]
-_STUDENT_BY_DEGREES = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}
+_STUDENT_BY_DEGREES = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571}
 
 
 def student_975(degrees: int) -> float:
-    """Student's t quantile. From 5 degrees on, the Cornish-Fisher series is within 0.1%."""
+    """Student's t quantile. From 6 degrees on, the Cornish-Fisher series is within 0.1%."""
     z = NormalDist().inv_cdf(0.975)
     terms = (
         (z**3 + z) / 4,

@@ -62,6 +62,7 @@ class Episode:
         self._images_left: dict[int, Iterator[Image]] = {}
         self._cpu_ghz: list[float] = fleet.cpu_ghz.tolist()
         self._open_slots = 0
+        self._total_startup_s = 0.0
         self._node: list[int] = []
         self._startup_s, self._run_s = [math.nan] * pods, [0.0] * pods
         self._downloaded_bytes, self._peer_bytes = [0.0] * pods, [0.0] * pods
@@ -97,6 +98,11 @@ class Episode:
         columns = (self._startup_s, self._run_s, self._downloaded_bytes, self._peer_bytes)
         return Outcome(np.array(self._node), *(np.array(column[: len(self._node)]) for column in columns))
 
+    def waited_s(self) -> float:
+        """The start-up time that the placed pods have run up so far."""
+        arrival_s = self.world.pods.arrival_s
+        return self._total_startup_s + sum(self.clock.now_s - arrival_s[pod] for pod in self._images_left)
+
     def _proceed(self, pod: int) -> None:
         """Get the pod's next image, as the kubelet does one after another, or else start it."""
         world, node = self.world, self._node[pod]
@@ -118,6 +124,7 @@ class Episode:
         started_s = self.clock.now_s + overheads.start_s
         run_s = world.pods.work[pod] / (1.0 if application.service else self._cpu_ghz[node])
         self._startup_s[pod], self._run_s[pod] = started_s - world.pods.arrival_s[pod], run_s
+        self._total_startup_s += self._startup_s[pod]
         self.clock.at(started_s + run_s + overheads.stop_s, self._end, pod)
 
     def _end(self, pod: int) -> None:

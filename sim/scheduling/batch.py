@@ -114,7 +114,7 @@ class Batch:
         chosen = (self.episode_index[:, 0], nodes)
         if not turn.view.feasible[chosen].all():
             raise ValueError("a pod was placed on a node with no free slot")
-        self.history.observe(turn.view, turn.estimate)
+        self.history.observe(turn.view, turn.estimate, nodes)
         pulls_s = turn.estimate.pull_s[chosen].tolist()
         for belief, episode, node, pull_s in zip(
             self._beliefs, self.episodes, nodes.tolist(), pulls_s, strict=True

@@ -28,7 +28,6 @@ def improve(job: Job, network: Network, learning_rate: float) -> tuple[Tensor, d
     optimizer = torch.optim.Adam(network.parameters(), learning_rate)
     statistics = defaultdict(list, startup_s=[startup_s])
     if len(action) >= 2 * settings.minibatches:
-        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
         advantage = advantage.clamp(-ADVANTAGE_CAP, ADVANTAGE_CAP)
         order = torch.from_numpy(np.random.default_rng(job.seed).permutation(len(action)))
         for rows in order.tensor_split(settings.minibatches):

@@ -35,7 +35,6 @@ class Job:
 
 class Played(NamedTuple):
     cost: Doubles  # [world, replica, pod], as a share of the world's mean start-up
-    application: Ints  # [world, pod]
     startup_s: float  # geometric mean over the episodes
 
 
@@ -85,6 +84,5 @@ def play(batch: Batch, scheduler: Scheduler, settings: Settings, rng: np.random.
     mean_startup_s = np.maximum(startup_s.mean(axis=1).reshape(worlds, replicas), 1e-3)
     return Played(
         cost=cost / mean_startup_s.mean(axis=1)[:, None, None],
-        application=np.array([world.pods.template for world in batch.worlds[::replicas]]),
         startup_s=float(np.exp(np.log(mean_startup_s).mean())),
     )

@@ -1,0 +1,72 @@
+"""`ldls evaluate`, as users call it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ldls.cli import main
+from ldls.scoring.model import SHIPPED
+from sim.evaluation.contenders import NAMES
+from sim.evaluation.statistics import interval, student_975
+
+EXAMPLES = Path(__file__).parents[2] / "examples/scenarios"
+SMALL = str(EXAMPLES / "trace.yaml")
+
+
+def evaluate(capsys, *arguments):
+    assert main(["evaluate", *map(str, arguments), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)["policies"]
+
+
+def test_json_has_every_policy_and_repeats_exactly(capsys):
+    policies = evaluate(capsys, SMALL, "--seeds", 3)
+    assert tuple(policies) == NAMES
+    for figures in policies.values():
+        assert 1 <= figures["startup_mean_s"] < figures["completion_mean_s"]
+        assert figures["startup_p95_s"] > 0 < figures["downloaded_gb"]
+    assert evaluate(capsys, SMALL, "--seeds", 3, "--policies", "LDLS, stock")["stock"] == policies["stock"]
+
+
+def test_the_shipped_policy_leads_stock_and_the_layer_rules(capsys):
+    policies = evaluate(capsys, EXAMPLES / "edge.yaml", "--seeds", 4, "--policies", "ldls,stock,lrscheduler")
+    assert policies["stock"]["startup_mean_s"] > 3 * policies["ldls"]["startup_mean_s"]
+    assert policies["lrscheduler"]["difference_ci95"]["startup_mean_s"][0] > 0
+
+
+def test_the_report_stands_alone_and_keeps_names_as_text(capsys, tmp_path):
+    policy, report = shutil.copy(SHIPPED, tmp_path / "<img src=x>.onnx"), tmp_path / "report.html"
+    assert main(["evaluate", SMALL, "--seeds=2", f"--policies=stock,{policy}", f"--report={report}"]) == 0
+    assert "±" in capsys.readouterr().out
+    page = report.read_text()
+    assert page.count("<polyline") == 6
+    assert "&lt;img src=x&gt;" in page
+    assert not any(outside in page for outside in ("<img", "<script", "<link", "http"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.yaml"], "missing.yaml: No such file"),
+        ([SMALL, "--policies", "stok"], "did you mean 'stock'"),
+        ([SMALL, "--model", SMALL], "trace.yaml: not a usable policy"),
+        ([SMALL, "--report", "/no/such/folder/report.html"], "cannot be written"),
+    ],
+)
+def test_bad_input_gets_status_2_and_one_line(capsys, arguments, message):
+    assert main(["evaluate", *arguments]) == 2
+    out, error = capsys.readouterr()
+    assert (out, error.count("\n")) == ("", 1)
+    assert message in error
+
+
+@pytest.mark.parametrize(("degrees", "tabled"), [(1, 12.706), (6, 2.447), (19, 2.093), (120, 1.980)])
+def test_student_quantiles_match_the_tables(degrees, tabled):
+    assert student_975(degrees) == pytest.approx(tabled, rel=1e-3)
+
+
+def test_an_interval_needs_two_seeds():
+    assert interval(np.array([1.0])) is None
+    assert interval(np.array([1.0, 2.0, 3.0])) == pytest.approx((2 - 2.484, 2 + 2.484), abs=1e-3)
