@@ -24,8 +24,8 @@ STORY = "demo.ldls.io/story"  # an annotation that says what a pod is there to s
 
 
 @contextmanager
-def running_extender(*options: str) -> Iterator[HTTPConnection]:
-    """`ldls extender` in a process of its own, on a free port."""
+def running_extender(*options: str) -> Iterator[tuple[HTTPConnection, int]]:
+    """`ldls extender` in a process of its own, on a free port: a connection to it, and its PID."""
     script = "import sys, ldls.cli; sys.exit(ldls.cli.main())"
     command = [sys.executable, "-c", script, "extender", "--port", "0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
@@ -33,16 +33,15 @@ def running_extender(*options: str) -> Iterator[HTTPConnection]:
             announcement = process.stdout.readline() if process.stdout else ""
             if not announcement:
                 sys.exit(process.wait())  # it has said what is wrong
-            yield HTTPConnection("127.0.0.1", int(announcement.split()[-1]), timeout=30)
+            yield HTTPConnection("127.0.0.1", int(announcement.split()[-1]), timeout=30), process.pid
         finally:
             process.terminate()
 
 
 def main(snapshot: str = str(EXAMPLE), *options: str) -> None:
     console = Console(highlight=False, markup=False)
-    with running_extender(
-        "--snapshot", snapshot, "--no-registry-lookups", "--log-level=warning", *options
-    ) as http:
+    quietly = ("--no-registry-lookups", "--log-level=warning")
+    with running_extender("--snapshot", snapshot, *quietly, *options) as (http, _):
         items = json.loads(Path(snapshot).read_bytes())["items"]
         nodes = [i for i in items if i["kind"] == "Node" and not i.get("spec", {}).get("unschedulable")]
         names = [node["metadata"]["name"] for node in nodes]

@@ -34,7 +34,7 @@ class Lookups:
         worth_waiting = []
         for image in pod.awaited:
             for platform in self._platforms(pod):
-                if index.settled(image, platform):
+                if image.never or index.settled(image, platform):
                     continue
                 reference = image.reference
                 unknown = index.known(image.record, platform) is None

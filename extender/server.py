@@ -2,17 +2,15 @@
 
 import argparse
 import asyncio
-import base64
 import socket
 import time
-from collections.abc import Callable
 from contextlib import AsyncExitStack
-from urllib.parse import quote
 
 import uvicorn
 
 from extender.app import create_app
-from extender.kube.api import Api, ApiError, connect
+from extender.kube.api import connect
+from extender.kube.secrets import secret_reader
 from extender.kube.snapshot import load_snapshot
 from extender.registry.options import resolver_from
 from extender.service import Service
@@ -23,7 +21,6 @@ from ldls.scoring.policy import load_policy
 
 KEEP_ALIVE_S = 120  # longer than Go's client keeps an idle connection, so that we never close one in use
 SHUTDOWN_S = 2
-SECRET_TIMEOUT_S = 5.0
 
 
 def serve(args: argparse.Namespace) -> None:
@@ -40,7 +37,7 @@ async def _serve(args: argparse.Namespace) -> None:
         else:
             api = await connect(args.kubeconfig)
             cleanup.push_async_callback(api.close)
-        resolver = resolver_from(args, read_secret=_secret_reader(api) if api else None)
+        resolver = resolver_from(args, read_secret=secret_reader(api) if api else None)
         cleanup.push_async_callback(resolver.close)
         service = Service(scorer, api=api, resolver=resolver, scheduler_names=args.scheduler_name)
         config = uvicorn.Config(
@@ -71,24 +68,3 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, dualstack_ipv6=both)
     except OSError as error:
         raise InputError(f"cannot listen: {error.strerror}; choose another --host or --port") from error
-
-
-def _secret_reader(api: Api) -> Callable[[str, str], bytes | None]:
-    """The resolver reads pods' pull secrets from a worker thread."""
-    loop = asyncio.get_running_loop()
-
-    async def read(namespace: str, name: str) -> bytes | None:
-        path = f"/api/v1/namespaces/{quote(namespace, safe='')}/secrets/{quote(name, safe='')}"
-        try:
-            async with api.get(path, {}, SECRET_TIMEOUT_S) as response:
-                data = (await response.json()).get("data") or {}
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
-        encoded = data.get(".dockerconfigjson") or data.get(".dockercfg")
-        return base64.b64decode(encoded) if encoded else None
-
-    return lambda namespace, name: asyncio.run_coroutine_threadsafe(read(namespace, name), loop).result(
-        2 * SECRET_TIMEOUT_S
-    )

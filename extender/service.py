@@ -39,7 +39,7 @@ class Service:
         self.lookups = Lookups(self.cluster, resolver) if resolver else None
         self.mirrors = [
             Mirror(api, feed, optional=kind == inventory.KIND)
-            for kind, feed in feeds(self.cluster, self._on_pod).items()
+            for kind, feed in feeds(self.cluster, self.on_pod).items()
             if api
         ]
         self.metrics = Metrics(self.cluster, self.mirrors, resolver)
@@ -84,7 +84,7 @@ class Service:
             async for _ in paced(self.cluster.retire_stale_inventories(time.monotonic())):
                 pass
 
-    def _on_pod(self, decoded: PodObject, pod: Pod) -> None:
+    def on_pod(self, decoded: PodObject, pod: Pod) -> None:
         # Another scheduler's pod matters once it is bound, when its pull starts to hold up ours.
         if self.lookups and (pod.node or self.serves(decoded)):
             self.lookups.start(decoded, pod)

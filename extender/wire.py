@@ -2,24 +2,22 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from msgspec import Struct, json
 
-from extender.kube.pods import PodObject
+from extender.kube.pods import Name, PodObject
 from ldls.cluster.decisions import Decision
 from ldls.errors import InputError
 
 MAX_REQUEST_BYTES = 16 << 20
 MAX_NODES = 20_000
-MAX_NAME_CHARS = 253
 
-# kube-scheduler pays for each entry of a reply, and gives a node that is left out 0.
+# kube-scheduler pays for each entry of a reply and gives 0 to a node that is left out, so zeros are
+# written only for a request small enough to be read by a person.
 LISTED_IN_FULL = 32
-GRADED_NODES = 100
 
 
 class _Metadata(Struct):
-    name: str
+    name: Name
 
 
 class _Node(Struct):
@@ -32,7 +30,7 @@ class _NodeList(Struct):
 
 class _Arguments(Struct, rename="pascal"):
     pod: PodObject
-    node_names: list[str] | None = None
+    node_names: list[Name] | None = None
     nodes: _NodeList | None = None  # in place of the names, unless `nodeCacheCapable` is set
 
 
@@ -60,20 +58,9 @@ def decode_request(body: bytes) -> tuple[PodObject, list[str]]:
 
 
 def encode_reply(decision: Decision, names: Sequence[str]) -> bytes:
-    """Every node of a small request. Of a large one, the best keep their scores and zeros are left out."""
-    view, scores = decision.situation.view, decision.scores[0]
-    (columns,) = view.feasible[0].nonzero()
+    scores = decision.scores[0]
+    (columns,) = decision.situation.view.feasible[0].nonzero()
     if len(columns) > LISTED_IN_FULL:
         (columns,) = scores.nonzero()
-    if len(columns) > GRADED_NODES:
-        # Masked nodes have 0, so the rest can only drop to 0 when there are none.
-        bottom = int(np.count_nonzero(decision.mask.allowed) < np.count_nonzero(view.feasible))
-        rank = scores[columns] + view.free_slots[0, columns] / (view.slots[0, columns] + 1)
-        best = columns[np.argpartition(rank, -GRADED_NODES)[-GRADED_NODES:]]
-        if bottom:
-            scores, graded = np.minimum(scores, bottom), scores
-            scores[best] = graded[best]
-        else:
-            columns = best
     hosts = map(names.__getitem__, columns.tolist())
     return json.encode(list(map(HostPriority, hosts, scores[columns].tolist())))

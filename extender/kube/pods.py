@@ -2,8 +2,9 @@
 
 from datetime import datetime
 from functools import lru_cache
+from typing import Annotated
 
-from msgspec import Raw, Struct, convert, field, json
+from msgspec import Meta, Raw, Struct, convert, field, json
 
 from extender.kube.values import Quantities, amounts, number_label
 from ldls.cluster.objects import ImageUse, Pod, Resources, use_of
@@ -11,6 +12,9 @@ from ldls.images.reference import MAX_REFERENCE_CHARS, try_parse
 
 RUN_LABEL = "ldls.io/run-seconds"
 MAX_IMAGES = 64
+
+# Kubernetes allows none longer, and these are kept in memory.
+Name = Annotated[str, Meta(max_length=253)]
 
 # What kube-scheduler's scoring assumes of a container that requests nothing.
 _ASSUMED_REQUESTS: Quantities = {"cpu": "100m", "memory": "200Mi"}
@@ -44,9 +48,9 @@ class _Owner(_Fields):
 
 
 class _Metadata(_Fields):
-    name: str = ""
-    namespace: str = "default"
-    uid: str = ""
+    name: Name = ""
+    namespace: Name = "default"
+    uid: Name = ""
     labels: _Marks | None = None
     annotations: _Marks | None = None
     owner_references: list[_Owner] | None = None
@@ -60,14 +64,14 @@ class _Resources(_Fields):
 class _Container(_Fields):
     name: str = ""
     image: str = ""
-    image_pull_policy: str = ""
+    image_pull_policy: Name = ""
     resources: _Resources | None = None
     restart_policy: str | None = None
 
 
 class _ImageVolume(_Fields):
     reference: str = ""
-    pull_policy: str = ""
+    pull_policy: Name = ""
 
 
 class _Volume(_Fields):
@@ -179,7 +183,7 @@ def _images(named: list[tuple[str, str]]) -> tuple[ImageUse, ...]:
     """Each image once, in pull order. A name that no runtime could pull costs nothing anywhere."""
     images: dict[int, ImageUse] = {}
     for text, policy in named:
-        image = _use(text, policy == "Always", not policy) if len(text) <= MAX_REFERENCE_CHARS else None
+        image = _use(text, policy) if len(text) <= MAX_REFERENCE_CHARS else None
         if image and (image.always or image.record not in images):
             images[image.record] = image
         if len(images) == MAX_IMAGES:
@@ -188,11 +192,11 @@ def _images(named: list[tuple[str, str]]) -> tuple[ImageUse, ...]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _use(text: str, always: bool, defaulted: bool) -> ImageUse | None:
-    reference = try_parse(text)
-    return (
-        use_of(reference, always=always or (defaulted and reference.tag == "latest")) if reference else None
-    )
+def _use(text: str, policy: str) -> ImageUse | None:
+    if (reference := try_parse(text)) is None:
+        return None
+    always = policy == "Always" or (not policy and reference.tag == "latest")
+    return use_of(reference, always=always, never=policy == "Never")
 
 
 def _has_its_image(status: _ContainerStatus) -> bool:

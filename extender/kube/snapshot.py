@@ -1,6 +1,5 @@
 """A cluster read from the output of `kubectl get nodes,pods,nodeinventories -A -o json`."""
 
-import json as text_json
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,8 +12,8 @@ from extender.kube.feeds import Moment, feeds
 from ldls.cluster.state import Cluster
 from ldls.errors import InputError
 from ldls.formats import inventory
+from ldls.formats.files import read_text
 
-MAX_SNAPSHOT_BYTES = 2 << 30
 _HOW_TO_MAKE = "make one with `kubectl get nodes,pods,nodeinventories -A -o json`"
 
 
@@ -40,15 +39,9 @@ class _Stamped(Struct):
 
 
 def load_snapshot(cluster: Cluster, path: Path, now_s: float) -> None:
+    text = read_text(path)
     try:
-        if path.stat().st_size > MAX_SNAPSHOT_BYTES:
-            raise ValueError(f"the file is over the limit of {MAX_SNAPSHOT_BYTES >> 30} GiB")
-        data = path.read_bytes()
-        # PowerShell's `>` writes UTF-16, and Windows editors add a byte-order mark.
-        items = json.decode(data.decode(text_json.detect_encoding(data)), type=_List).items
-        _load(cluster, items, now_s)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; {_HOW_TO_MAKE}") from error
+        _load(cluster, json.decode(text, type=_List).items, now_s)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}; {_HOW_TO_MAKE}") from error
     if not cluster.nodes.nodes:

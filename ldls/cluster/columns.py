@@ -39,7 +39,7 @@ class Holders:
 
 def widened(array: Array, width: int, fill: float = 0) -> Array:
     """A copy whose last axis has `width` entries."""
-    wider = np.empty_like(array, shape=(*array.shape[:-1], width))
+    wider: Array = np.empty_like(array, shape=(*array.shape[:-1], width))
     wider[..., : array.shape[-1]] = array
     wider[..., array.shape[-1] :] = fill
     return wider

@@ -12,8 +12,9 @@ from ldls.cluster.state import Cluster, Situation
 from ldls.scoring.estimate import Estimate, estimate
 from ldls.scoring.policy import Policy, earliest_finish
 from ldls.scoring.scores import DEFAULT_CROWD_LIMIT, Mask, likely_node, mask, scores
-from ldls.scoring.view import Floats, Ints, View
+from ldls.scoring.view import Bools, Floats, Ints, View
 
+GRADED_NODES = 100
 _REMEMBERED_PODS = 10_000
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ class Scorer:
         fell_back = cost_s is None
         if cost_s is None:
             cost_s = earliest_finish(view, times, self.cluster.history)
-        node_scores = scores(view, times, cost_s, limits.allowed)
+        node_scores = _best_only(view, scores(view, times, cost_s, limits.allowed), limits.allowed)
         return Decision(pod, situation, times, limits, cost_s, node_scores, fell_back)
 
     def commit(self, decision: Decision, now_s: float) -> str:
@@ -76,3 +77,15 @@ class Scorer:
                 self._failure_logged = True
             return None
         return cost_s
+
+
+def _best_only(view: View, node_scores: Ints, allowed: Bools) -> Ints:
+    """Drop all but the best nodes to the lowest unmasked score, which keeps a large fleet's reply short."""
+    if np.count_nonzero(node_scores) <= GRADED_NODES:
+        return node_scores
+    rank = node_scores[0] + view.free_slots[0] / (view.slots[0] + 1)
+    best = np.argpartition(rank, -GRADED_NODES)[-GRADED_NODES:]
+    any_masked = np.count_nonzero(allowed) < np.count_nonzero(view.feasible)
+    flattened: Ints = np.minimum(node_scores, int(any_masked))
+    flattened[0, best] = node_scores[0, best]
+    return flattened

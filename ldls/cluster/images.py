@@ -46,8 +46,9 @@ class Listing:
     nodes: int = 0
 
     @property
-    def repositories(self) -> set[str]:
-        return {name.rpartition(":")[0] for name in self.image.names}
+    def found_by(self) -> set[int | str]:
+        """Its records and its repositories."""
+        return {*self.records, *(name.rpartition(":")[0] for name in self.image.names)}
 
 
 class ImageIndex:
@@ -71,7 +72,7 @@ class ImageIndex:
             if listing is None:
                 records = (*map(name_key, image.names), *image.digests)
                 listing = self._listings[identity] = Listing(*identity, records)
-                for name in {*records, *listing.repositories}:
+                for name in listing.found_by:
                     self._by_name.setdefault((name, platform), {})[listing] = None
                 self.news.update(records)
             listing.nodes += 1
@@ -84,7 +85,7 @@ class ImageIndex:
             if listing.nodes:
                 continue
             del self._listings[listing.image, listing.platform, listing.exact_sizes]
-            for name in {*listing.records, *listing.repositories}:
+            for name in listing.found_by:
                 del self._by_name[name, listing.platform][listing]
                 if not self._by_name[name, listing.platform]:
                     del self._by_name[name, listing.platform]

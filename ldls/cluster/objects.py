@@ -19,6 +19,7 @@ class ImageUse(NamedTuple):
     reference: Reference
     record: int  # key of the entry that the kubelet looks for before it pulls
     always: bool  # pulled even where that entry is present
+    never: bool  # not pulled even where it is absent
 
 
 class Speeds(NamedTuple):
@@ -69,8 +70,8 @@ class Pod:
         return tuple([image for image in self.images if image not in self.pulled])
 
 
-def use_of(reference: Reference, *, always: bool = False) -> ImageUse:
-    return ImageUse(reference, record_of(reference), always)
+def use_of(reference: Reference, *, always: bool = False, never: bool = False) -> ImageUse:
+    return ImageUse(reference, record_of(reference), always, never)
 
 
 def record_of(reference: Reference) -> int:

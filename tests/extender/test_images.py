@@ -1,0 +1,168 @@
+"""Images as users write them, and what each costs on each node."""
+
+from dataclasses import replace
+
+import pytest
+
+from extender.kube.pods import MAX_IMAGES, pod_from_dict
+from ldls.cluster.images import UNKNOWN_IMAGE_BYTES, Source
+from ldls.cluster.objects import DEFAULT_PLATFORM
+from tests.extender.objects import container, digest, image, inventory, node, pod
+from tests.extender.world import APP, APP_1, APP_2, BASE, HUGE, HUGE_APP, NEW_APP, World
+
+NGINX = image("nginx:1.27", debian=30, nginx=40)
+PINNED = digest("nginx:1.27")
+
+
+def fleet(**inventories):
+    objects = [node(name) for name in inventories]
+    return World(*objects, *(inventory(name, *images) for name, images in inventories.items()))
+
+
+def test_a_new_release_costs_only_the_layers_that_a_node_lacks():
+    world = fleet(old=[APP_1], new=[APP_2], cold=[])
+    assert world.megabytes(pod("p", NEW_APP)) == {"new": 0, "old": 20, "cold": 120}
+
+
+def test_a_layer_on_another_parent_is_downloaded_again_unless_its_blob_was_kept():
+    other = image("registry.example/other:1", alpine=5, python=70)
+    kept = frozenset(layer.blob for layer in other.layers)
+    world = fleet(source=[APP_1], discards=[other])
+    world.put(node("keeps"), inventory("keeps", other, blobs=kept))
+    reasons = world.reasons(pod("p", APP))
+    assert world.megabytes(pod("p", APP)) == {"source": 0, "keeps": 40, "discards": 110}
+    assert reasons["keeps"].unpack_s == reasons["discards"].unpack_s
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "nginx:1.27",
+        "library/nginx:1.27",
+        "index.docker.io/library/nginx:1.27",
+        f"nginx@{PINNED}",
+        f"nginx:another-tag@{PINNED}",
+    ],
+)
+def test_every_spelling_finds_the_node_that_holds_the_image(written):
+    assert fleet(warm=[NGINX], cold=[]).megabytes(pod("p", written)) == {"warm": 0, "cold": 70}
+
+
+@pytest.mark.parametrize(("policy", "stale_mb"), [("IfNotPresent", 0), ("Always", 20)])
+def test_a_moved_tag_is_downloaded_only_under_always(policy, stale_mb):
+    world = fleet(stale=[APP_1], cold=[])
+    world.put(node("current"), inventory("current", replace(APP_2, names=APP_1.names)))
+    assert world.megabytes(pod("p", APP, policy=policy)) == {"stale": stale_mb, "current": 0, "cold": 120}
+
+
+def test_the_registry_outranks_the_nodes_on_what_a_tag_means():
+    world, asked = fleet(stale=[APP_1]), pod("p", APP, policy="Always")
+    world.cluster.images.learn(pod_from_dict(asked).images[0], DEFAULT_PLATFORM, APP_2.layers)
+    assert world.megabytes(asked) == {"stale": 20}
+
+
+@pytest.mark.parametrize(("written", "always"), [("app", True), ("app:latest", True), ("app:1", False)])
+def test_the_pull_policy_defaults_as_in_kubernetes(written, always):
+    assert pod_from_dict(pod("p", written, policy="")).images[0].always is always
+
+
+def test_init_containers_sidecars_and_image_volumes_count_with_shared_layers_once():
+    world = fleet(source=[APP_1, APP_2, HUGE, NGINX], cold=[])
+    asked = pod(
+        "p",
+        APP,
+        initContainers=[
+            container("init", NEW_APP),
+            container("side", "nginx:1.27") | {"restartPolicy": "Always"},
+        ],
+        volumes=[{"name": "model", "image": {"reference": HUGE_APP}}, {"name": "tmp", "emptyDir": {}}],
+    )
+    assert world.megabytes(asked) == {"source": 0, "cold": 110 + 20 + 40 + 1000}
+
+
+def test_each_platform_is_charged_for_its_own_layers():
+    arm = image(APP, debian_arm=25, app_arm=5)
+    world = fleet(amd_warm=[APP_1], amd_cold=[])
+    world.put(node("arm_warm", arch="arm64"), node("arm_cold", arch="arm64"), inventory("arm_warm", arm))
+    assert world.megabytes(pod("p", APP)) == {"amd_warm": 0, "amd_cold": 110, "arm_warm": 0, "arm_cold": 30}
+    assert world.megabytes(pod("p", APP), "arm_cold") == {"arm_cold": 30}
+
+
+def test_an_inventory_that_comes_before_its_node_takes_the_nodes_platform():
+    world = fleet(amd_warm=[APP_1], amd_cold=[])
+    world.put(inventory("arm", image(APP, debian_arm=25)))
+    world.put(node("arm", arch="arm64"))
+    assert world.megabytes(pod("p", APP)) == {"amd_warm": 0, "amd_cold": 110, "arm": 0}
+
+
+def test_an_image_known_on_one_platform_is_cold_and_as_large_on_another():
+    world = fleet(amd=[APP_1])
+    world.put(node("arm", arch="arm64"))
+    assert world.megabytes(pod("p", APP)) == {"amd": 0, "arm": 110}
+
+
+@pytest.mark.parametrize(("runtime", "scale"), [("containerd://2.1", 3), ("docker://20.10", 0.5)])
+def test_sizes_from_kind_load_or_docker_give_way_to_those_of_a_real_pull(runtime, scale):
+    layers = tuple(
+        each._replace(blob=each.chain, size_bytes=int(each.size_bytes * scale)) for each in APP_1.layers
+    )
+    world = fleet(pulled=[APP_1], cold=[])
+    world.put(node("loaded"), inventory("loaded", replace(APP_1, layers=layers), runtime=runtime))
+    assert world.megabytes(pod("p", APP)) == {"pulled": 0, "loaded": 0, "cold": 110}
+
+
+def test_an_import_that_is_not_unpacked_costs_the_unpacking_only():
+    blobs = frozenset(layer.blob for layer in APP_1.layers)
+    world = World(
+        node("n"), inventory("n", APP_1, snapshots=frozenset(), blobs=blobs, unpack_bytes_per_s=1e7)
+    )
+    reasons = world.reasons(pod("p", APP))["n"]
+    assert (reasons.download_s, reasons.unpack_s) == (0, 11)
+
+
+def test_a_small_image_counts_beside_more_than_fifty_larger_ones():
+    larger = [image(f"registry.example/large:{i}", **{f"large_{i}": 500}) for i in range(60)]
+    reasons = fleet(warm=[*larger, NGINX], cold=larger).reasons(pod("p", "nginx:1.27"))
+    assert (reasons["warm"].score, reasons["cold"].score) == (10, 0)
+
+
+def test_a_70_mb_image_still_scores_when_another_node_is_minutes_behind():
+    world = fleet(warm=[NGINX], cold=[], busy=[HUGE])
+    world.put(inventory("busy"), inventory("source", HUGE), pod("pulling", HUGE_APP, on="busy"))
+    reasons = world.reasons(pod("p", "nginx:1.27"))
+    assert reasons["warm"].score > reasons["cold"].score > reasons["busy"].score
+
+
+def test_an_unknown_tag_is_guessed_from_the_newest_known_tag_of_its_repository():
+    world, asked = fleet(old=[APP_1], cold=[]), pod("p", "registry.example/app:3")
+    assert world.megabytes(asked) == {"old": 10, "cold": 110}
+    assert world.decide(asked).situation.sources == [Source.GUESS]
+
+
+def test_pods_of_a_wholly_unknown_image_still_share_one_download():
+    world = fleet(a=[], b=[], c=[])
+    assert set(world.megabytes(pod("p", "registry.example/new:1")).values()) == {UNKNOWN_IMAGE_BYTES / 1e6}
+    first = world.schedule(pod("first", "registry.example/new:1"))
+    assert world.megabytes(pod("p", "registry.example/new:1"))[first] == 0
+
+
+def test_a_node_with_no_agent_is_judged_by_its_status():
+    world = World(node("listed", images={"nginx:1.27": 70}), node("cold"))
+    assert world.megabytes(pod("p", "docker.io/library/nginx:1.27")) == {"listed": 0, "cold": 70}
+
+
+def test_a_node_with_no_agent_gets_the_layers_of_listed_images_once_they_are_known():
+    world = World(node("listed", images={APP: 110}), node("source"))
+    world.put(inventory("source", APP_1, APP_2))
+    assert world.megabytes(pod("p", NEW_APP))["listed"] == 120 - sum(BASE.values())
+
+
+def test_a_fresh_inventory_outranks_the_status():
+    world = World(node("n", images={APP: 110}), inventory("n"), node("source"), inventory("source", APP_1))
+    assert world.megabytes(pod("p", APP))["n"] == 110
+
+
+def test_names_that_no_runtime_could_pull_cost_nothing_and_excess_images_are_left_out():
+    assert fleet(warm=[APP_1]).megabytes(pod("p", "Not A Name", "", APP)) == {"warm": 0}
+    many = pod("p", *(f"registry.example/app:{i}" for i in range(10 * MAX_IMAGES)))
+    assert len(pod_from_dict(many).images) == MAX_IMAGES

@@ -1,0 +1,146 @@
+"""When the extender asks a registry, and when a pod waits for the answer."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+import msgspec
+import pytest
+from aiohttp import web
+
+from extender import lookups
+from extender.kube.pods import PodObject, pod_of
+from extender.registry.options import resolver_from
+from extender.service import Service
+from ldls.cluster.images import Source
+from tests.extender.objects import image, inventory, node, pod, running
+from tests.extender.world import World
+from tests.registry import images
+from tests.registry.mock import MockRegistry
+from tests.registry.support import answering, arguments
+
+
+@pytest.fixture
+async def registry():
+    mock = await MockRegistry(pki=None).start()
+    for tag in range(20):
+        mock.push(f"app{tag or ''}", "2", images.image("base", f"app_2_{tag}"))
+    yield mock
+    await mock.stop()
+
+
+@pytest.fixture
+async def service(registry):
+    """Node "warm" holds app:1, which shares its base with the app:2 that only the registry has."""
+    held = image(f"{registry.host}/app:1", base=50, app_1=5)
+    world = World(node("warm"), node("cold"), inventory("warm", held), inventory("cold"))
+    resolver = resolver_from(arguments(*registry.flags))
+    yield Service(world.scorer, resolver=resolver, scheduler_names=["ldls"])
+    await resolver.close()
+
+
+@pytest.fixture
+def hanging(registry):
+    """The registry answers nothing until this event is set."""
+    release = asyncio.Event()
+
+    async def intercept(request, kind):
+        await release.wait()
+
+    registry.intercept = intercept
+    return release
+
+
+def both_forms(a_pod):
+    decoded = msgspec.convert(a_pod, PodObject)
+    return decoded, pod_of(decoded)
+
+
+async def decide(service, a_pod):
+    return await service.decide(*both_forms(a_pod), ["warm", "cold"])
+
+
+async def watch_shows(service, a_pod):
+    decoded, parsed = both_forms(a_pod)
+    service.cluster.put_pod(parsed, time.monotonic())
+    service.on_pod(decoded, parsed)
+    await asyncio.sleep(0.2)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The timeouts that pods have waited with."""
+    monkeypatch.setattr(lookups, "MAX_WAIT_S", 0.05)
+    monkeypatch.setattr(lookups, "WAIT_BUDGET_S_PER_MINUTE", 0.175)
+    seen, wait = [], asyncio.wait
+
+    def recording(futures, timeout):
+        seen.append(timeout)
+        return wait(futures, timeout=timeout)
+
+    monkeypatch.setattr(lookups.asyncio, "wait", recording)
+    return seen
+
+
+async def test_the_first_pod_of_an_unseen_release_waits_and_finds_its_base_layer(registry, service):
+    situation = (await decide(service, pod("p", f"{registry.host}/app:2"))).situation
+    assert situation.sources == [Source.REGISTRY]
+    assert situation.view.absent[0].tolist() == [[1, 1], [0, 1], [1, 1]]  # record, base, top
+
+
+async def test_a_lookup_starts_when_the_watch_shows_a_pod_that_is_ours_or_bound(registry, service):
+    name = f"{registry.host}/app:2"
+    await watch_shows(service, pod("pending", name, schedulerName="other"))
+    await watch_shows(service, running(pod("running", name, on="cold")))
+    assert registry.requests() == []
+    for a_pod in (
+        pod("ours", name),
+        pod("bound", f"{registry.host}/app1:2", on="cold", schedulerName="other"),
+    ):
+        await watch_shows(service, a_pod)
+        assert registry.requests()
+
+
+async def test_an_image_that_a_node_holds_or_that_is_never_pulled_is_not_looked_up(registry, service):
+    decision = await decide(service, pod("p", f"{registry.host}/app:1"))
+    await watch_shows(service, pod("p", f"{registry.host}/app:2", policy="Never"))
+    assert (decision.situation.sources, registry.requests()) == ([Source.INVENTORY], [])
+
+
+async def test_under_always_a_held_tag_is_checked_in_the_background(registry, service):
+    registry.push("app", "1", images.image("base", "moved"))
+    asked = pod("p", f"{registry.host}/app:1", policy="Always")
+    assert (await decide(service, asked)).estimate.missing_bytes[0, 0] == 0
+    await watch_shows(service, asked)
+    assert (await decide(service, asked)).estimate.missing_bytes[0, 0] > 0
+
+
+async def test_nodes_that_disagree_on_a_tag_make_it_worth_a_lookup(registry, service):
+    name = f"{registry.host}/app:1"
+    other = replace(image("other", base=50, moved=5), names=(name,))
+    service.cluster.images.hold([other], service.cluster.nodes.platform(0), exact_sizes=True)
+    await watch_shows(service, pod("p", name))
+    assert registry.requests()
+
+
+async def test_a_slow_registry_holds_up_one_pod_and_the_rest_get_a_guess(registry, waits, hanging, service):
+    for name in "abc":
+        decision = await decide(service, pod(name, f"{registry.host}/app:2"))
+        assert decision.situation.sources == [Source.GUESS]
+    assert len(waits) == 1
+    hanging.set()
+    await asyncio.sleep(0.2)
+    assert (await decide(service, pod("d", f"{registry.host}/app:2"))).situation.sources == [Source.REGISTRY]
+
+
+async def test_many_unknown_images_cannot_spend_more_than_the_budget(registry, waits, hanging, service):
+    for index in range(1, 20):
+        await decide(service, pod("p", f"{registry.host}/app{index}:2"))
+    assert 1 <= len(waits) <= 3
+
+
+async def test_a_registry_that_fails_leaves_the_guess(registry, service):
+    registry.intercept = answering(lambda request: web.Response(status=503))
+    decision = await decide(service, pod("p", f"{registry.host}/app:2"))
+    assert decision.situation.sources == [Source.GUESS]
+    assert decision.scores[0, 0] > decision.scores[0, 1]
