@@ -19,6 +19,7 @@ class Estimate:
     missing_bytes: Floats  # to unpack
     download_bytes: Floats  # the part of those to download first
     duplicate_bytes: Floats  # the part of those that another node has
+    absent_images: Floats
     pulls: Floats
     download_s: Floats
     unpack_s: Floats
@@ -60,6 +61,7 @@ def estimate(view: View) -> Estimate:
         missing_bytes=missing_bytes,
         download_bytes=download_bytes,
         duplicate_bytes=duplicate_bytes,
+        absent_images=absent_images,
         pulls=pulls,
         download_s=download_s,
         unpack_s=unpack_s,

@@ -10,11 +10,13 @@ import numpy as np
 
 from ldls.scoring.estimate import GC_HIGH, PULL_OVERHEAD_S, Estimate
 from ldls.scoring.history import History
-from ldls.scoring.view import Floats, View
+from ldls.scoring.scores import lowest
+from ldls.scoring.view import Bools, Floats, View
 
 ENCODING_VERSION = 1
 HORIZON_BURSTS = 100  # a layer wanted once in this many bursts counts as half certain to be wanted again
 EVICTION_ROOM_IMAGES = 5  # with room for this many average images, half of new bytes count as evicting
+LEAST_TURNOVER = 0.3  # disks that turn over much less than this have no churn to compare
 
 AMOUNTS = (
     "queue",  # lost to other pulls (Eq. 13)
@@ -24,6 +26,8 @@ AMOUNTS = (
     "missing",  # bytes, at the fleet's mean rate
     "duplicate",  # of those, the ones that another node has
     "evicted",  # bytes that garbage collection would remove to make room
+    "churned",  # missing bytes, by how fast the disk turns over: a fast one evicts what is still in use
+    "shortage",  # the whole image, if the nodes that have it are about to run out of slots
     "worth",  # missing bytes, by their demand and their scarcity
     "pull_worth",  # the pull, by the image's demand
     "compute_worth",  # slow compute that later pods would meet in following the image here
@@ -42,6 +46,7 @@ NODE_TRAITS = (
     "slowness",  # seconds a byte, over the fleet's mean
     "cpu_slowness",
     "evicted_share",
+    "turnover",  # recent pulls over disk size, against the fleet's
     "disk_room",  # in average images
     "claimed_load",  # the load that the node's images usually bring
     "siblings",
@@ -68,7 +73,7 @@ FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
 # What the paper's Eq. 13 does not have: the features about later pods.
 LOOK_AHEAD = (
     *("duplicate", "evicted", "worth", "pull_worth", "compute_worth", "relied_on", "relied_on_per_slot"),
-    *("claimed_per_slot", "clash", "overflow", "evicted_share"),
+    *("claimed_per_slot", "clash", "overflow", "evicted_share", "churned", "shortage", "turnover"),
     *("claimed_load", "popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size"),
 )
 
@@ -80,88 +85,112 @@ class Encoded:
 
 
 def encode(view: View, estimate: Estimate, history: History) -> Encoded:
-    features = np.empty((len(FEATURES), *view.slots.shape), np.float32)
-    out = dict(zip(FEATURES, features, strict=True))
-
     s_per_byte = 1 / view.link_bytes_per_s + 1 / view.unpack_bytes_per_s
     s_per_gcycle = 1 / view.cpu_ghz
     load = np.maximum(1 - view.free_slots / view.slots, 0)
-    needs_pull = np.minimum(estimate.pulls, 1)
     room_bytes = np.maximum(GC_HIGH * view.disk_bytes - view.disk_used_bytes, 0)
-    warm = (view.layer_is_record[:, None] @ view.absent)[:, 0] == 0
-    by_node = (
-        *(s_per_byte, s_per_gcycle, load, view.slots, room_bytes),
-        *(view.pulls > 0, warm, warm * np.maximum(view.free_slots, 0)),
+    turnover = history.pulled_bytes() / view.disk_bytes
+    warm = estimate.absent_images == 0
+    nodes, mean = _fleet_means(
+        view,
+        s_per_byte=s_per_byte,
+        s_per_gcycle=s_per_gcycle,
+        load=load,
+        slots=view.slots,
+        room_bytes=room_bytes,
+        turnover=turnover,
+        pulling=view.pulls > 0,
+        warm=warm,
+        warm_slots=warm * np.maximum(view.free_slots, 0),
     )
-    nodes = view.alive.sum(axis=1, keepdims=True, dtype=np.float32)
-    means = np.einsum("fen,en->fe", np.array(by_node), view.alive / nodes)[:, :, None]
-    (
-        mean_s_per_byte,
-        mean_s_per_gcycle,
-        mean_load,
-        mean_slots,
-        mean_room_bytes,
-        pulling,
-        warm_share,
-        warm_slots,
-    ) = means
 
+    # The pod's images, against those of earlier pods.
     pods, bursts, burst_bytes = history.totals()[:, :, None]
     image_bytes = view.layer_bytes.sum(axis=1, keepdims=True)
     mean_image_bytes = (burst_bytes + image_bytes) / (bursts + 1) + 1
-    unit_s = PULL_OVERHEAD_S + mean_image_bytes * mean_s_per_byte
+    unit_s = PULL_OVERHEAD_S + mean_image_bytes * mean["s_per_byte"]
+    units_per_byte = mean["s_per_byte"] / unit_s
     demand = history.demand(view)
     wanted = demand / (demand + 1 / HORIZON_BURSTS)
-    records = view.layer_is_record / np.maximum(view.layer_is_record.sum(axis=1, keepdims=True), 1)
-    image_demand = (demand * records).sum(axis=1, keepdims=True)
+    image_demand = (demand * view.layer_is_record).max(axis=1, keepdims=True)
     popularity = image_demand / (image_demand + 1 / HORIZON_BURSTS)
+    busy_nodes, warm_slots = mean["load"] * nodes, mean["warm_slots"] * nodes
+    expected_nodes = image_demand * busy_nodes
+    # The number of its pods at one time swings by about the square root of its mean.
+    variance = expected_nodes * mean["slots"]
+    shortage = variance / (variance + np.square(warm_slots) + 0.01)
+
+    # The pod on each node.
+    needs_pull = np.minimum(estimate.pulls, 1)
+    slot_share = 1 / np.maximum(view.free_slots, 1)
+    pull, missing = estimate.pull_s / unit_s, estimate.missing_bytes * units_per_byte
+    whole_pull = needs_pull * (image_bytes * units_per_byte)
+    compute = np.maximum(estimate.compute_s - lowest(estimate.compute_s, view.alive), 0) / unit_s
     worth_bytes = (view.layer_bytes * wanted / np.square(1 + estimate.copies))[:, None] @ view.absent
     claim, relied_on_bytes = history.dependence().swapaxes(0, 1)
-    busy_nodes = mean_load * nodes
-    slot_share = 1 / np.maximum(view.free_slots, 1)
-    fastest_s = np.where(view.alive, estimate.compute_s, np.inf).min(axis=1, keepdims=True)
-    compute_s = np.maximum(estimate.compute_s - fastest_s, 0)
-    # A disk that garbage collection holds near its threshold loses a byte for each that it gains.
+    claimed_load, relied_on = claim * busy_nodes, relied_on_bytes * (units_per_byte * nodes)
     disk_room = np.maximum(room_bytes - estimate.missing_bytes, 0) / mean_image_bytes
+    # A disk that garbage collection holds near its threshold loses a byte for each that it gains.
     evicted_share = 1 / (1 + np.square(disk_room / EVICTION_ROOM_IMAGES))
-    claimed_load = claim * busy_nodes
+    turnover /= mean["turnover"] + LEAST_TURNOVER
 
-    out["queue"][:] = estimate.queue_s
-    out["pull"][:] = estimate.pull_s
-    out["compute"][:] = compute_s
-    out["backlog"][:] = view.queue_s * needs_pull
-    out["missing"][:] = estimate.missing_bytes * mean_s_per_byte
-    out["duplicate"][:] = estimate.duplicate_bytes * mean_s_per_byte
-    out["evicted"][:] = out["missing"] * evicted_share
-    out["worth"][:] = worth_bytes[:, 0] * mean_s_per_byte
-    out["pull_worth"][:] = estimate.pull_s * popularity
-    out["compute_worth"][:] = compute_s * needs_pull * popularity
-    out["relied_on"][:] = relied_on_bytes * (mean_s_per_byte * nodes)
-    out["relied_on_per_slot"][:] = out["relied_on"] * slot_share
-    out["claimed_per_slot"][:] = claimed_load * slot_share * unit_s
-    out["clash"][:] = claimed_load * needs_pull * unit_s
-    out["overflow"][:] = needs_pull * slot_share * (image_bytes * mean_s_per_byte)
-    out["unit"][:] = unit_s
-    features[: len(AMOUNTS)] /= unit_s
-
-    out["load"][:] = load
-    out["slot_share"][:] = slot_share
-    out["needs_pull"][:] = needs_pull
-    out["pulls"][:] = view.pulls
-    out["slowness"][:] = s_per_byte / mean_s_per_byte
-    out["cpu_slowness"][:] = s_per_gcycle / mean_s_per_gcycle
-    out["evicted_share"][:] = evicted_share
-    out["disk_room"][:] = disk_room
-    out["claimed_load"][:] = claimed_load
-    out["siblings"][:] = view.siblings
-    out["parallel"][:] = view.parallel
-
-    cluster = (
-        *(popularity, image_demand * busy_nodes, warm_share * nodes, warm_slots * nodes),
-        *(history.repeats(view)[:, None], (pods + 1) / (bursts + 1), bursts),
-        *(nodes, mean_slots, mean_load, mean_room_bytes / mean_image_bytes, pulling),
-        image_bytes / mean_image_bytes,
-        *(view.run_gcycles[:, None] * mean_s_per_gcycle / unit_s, PULL_OVERHEAD_S / unit_s),
-    )
-    features[-len(CLUSTER_TRAITS) :] = np.array(cluster)
+    by_node = {
+        "queue": estimate.queue_s / unit_s,
+        "pull": pull,
+        "compute": compute,
+        "backlog": view.queue_s * needs_pull / unit_s,
+        "missing": missing,
+        "duplicate": estimate.duplicate_bytes * units_per_byte,
+        "evicted": missing * evicted_share,
+        "churned": missing * turnover,
+        "shortage": whole_pull * shortage,
+        "worth": worth_bytes[:, 0] * units_per_byte,
+        "pull_worth": pull * popularity,
+        "compute_worth": compute * needs_pull * popularity,
+        "relied_on": relied_on,
+        "relied_on_per_slot": relied_on * slot_share,
+        "claimed_per_slot": claimed_load * slot_share,
+        "clash": claimed_load * needs_pull,
+        "overflow": whole_pull * slot_share,
+        "unit": view.alive,
+        "load": load,
+        "slot_share": slot_share,
+        "needs_pull": needs_pull,
+        "pulls": view.pulls,
+        "slowness": s_per_byte / mean["s_per_byte"],
+        "cpu_slowness": s_per_gcycle / mean["s_per_gcycle"],
+        "evicted_share": evicted_share,
+        "turnover": turnover,
+        "disk_room": disk_room,
+        "claimed_load": claimed_load,
+        "siblings": view.siblings,
+        "parallel": view.parallel,
+    }
+    by_cluster = {
+        "popularity": popularity,
+        "expected_pods": expected_nodes,
+        "copies": mean["warm"] * nodes,
+        "warm_slots": warm_slots,
+        "repeat": history.repeats(view)[:, None],
+        "burst_size": (pods + 1) / (bursts + 1),
+        "experience": bursts,
+        "fleet_size": nodes,
+        "fleet_slots": mean["slots"],
+        "fleet_load": mean["load"],
+        "fleet_disk_room": mean["room_bytes"] / mean_image_bytes,
+        "fleet_pulling": mean["pulling"],
+        "image_size": image_bytes / mean_image_bytes,
+        "run_time": view.run_gcycles[:, None] * mean["s_per_gcycle"] / unit_s,
+        "overhead": PULL_OVERHEAD_S / unit_s,
+    }
+    features = np.empty((len(FEATURES), *view.slots.shape), np.float32)
+    features[: len(by_node)] = [by_node[name] for name in FEATURES[: len(by_node)]]
+    features[len(by_node) :] = np.array([by_cluster[name] for name in CLUSTER_TRAITS])
     return Encoded(features, unit_s)
+
+
+def _fleet_means(view: View, **by_node: Floats | Bools) -> tuple[Floats, dict[str, Floats]]:
+    """The number of nodes, and each array's mean over them. All are [episode, 1]."""
+    nodes = view.alive.sum(axis=1, keepdims=True, dtype=np.float32)
+    means = np.vecdot(np.array(list(by_node.values())), view.alive / nodes)
+    return nodes, dict(zip(by_node, means[:, :, None], strict=True))
