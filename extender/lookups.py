@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Collection
 from weakref import WeakSet
 
@@ -67,5 +66,4 @@ class Lookups:
 
     def _learn(self, reference: Reference, platform: Platform) -> None:
         if resolved := self.resolver.peek(reference, platform):
-            self._cluster.images.learn(use_of(reference), platform, resolved.layers)
-            deque(self._cluster.absorb_news(time.monotonic()), maxlen=0)
+            self._cluster.learn_image(use_of(reference), platform, resolved.layers, time.monotonic())

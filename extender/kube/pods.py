@@ -1,5 +1,6 @@
 """Pod objects."""
 
+from collections import defaultdict
 from datetime import datetime
 from functools import lru_cache
 from typing import Annotated
@@ -210,27 +211,23 @@ def _has_its_image(status: _ContainerStatus) -> bool:
 
 def _requests(spec: _Spec) -> Resources:
     """max(containers + all sidecars, each init container + earlier sidecars), as kube-scheduler has it."""
-    total: dict[str, float] = {}
-    peak: dict[str, float] = {}
+    total: defaultdict[str, float] = defaultdict(float)
+    peaks: list[tuple[str, float]] = []
     for container in spec.init_containers or ():
-        running = _sum(total, _container_requests(container))
-        if container.restart_policy == "Always":
-            total = running
-        peak = _most(peak, running)
+        for resource, amount in _container_requests(container).items():
+            peaks.append((resource, total[resource] + amount))
+            if container.restart_policy == "Always":
+                total[resource] += amount
     for container in spec.containers or ():
-        total = _sum(total, _container_requests(container))
-    total = _most(total, peak)
+        for resource, amount in _container_requests(container).items():
+            total[resource] += amount
+    for resource, peak in peaks:
+        total[resource] = max(total[resource], peak)
     if spec.resources and spec.resources.requests:
         total |= amounts(spec.resources.requests)
-    return tuple((_sum(total, amounts(spec.overhead)) if spec.overhead else total).items())
-
-
-def _sum(a: dict[str, float], b: dict[str, float]) -> dict[str, float]:
-    return a | {resource: a.get(resource, 0) + amount for resource, amount in b.items()} if a else b
-
-
-def _most(a: dict[str, float], b: dict[str, float]) -> dict[str, float]:
-    return a | {resource: max(a.get(resource, 0), amount) for resource, amount in b.items()} if b else a
+    for resource, amount in amounts(spec.overhead or {}).items():
+        total[resource] += amount
+    return tuple(total.items())
 
 
 def _container_requests(container: _Container) -> dict[str, float]:

@@ -2,14 +2,13 @@
 
 import logging
 import math
-from collections.abc import Mapping
 from functools import lru_cache
 
 from kubernetes.utils.quantity import parse_quantity
 
 from ldls.errors import InputError
 
-Quantities = Mapping[str, str | float]
+Quantities = dict[str, str | float]
 
 MAX_AMOUNT = 2**46  # 64 TiB: a node's sum of these stays exact in a float
 MAX_QUANTITY_CHARS = 64
@@ -20,13 +19,13 @@ log = logging.getLogger(__name__)
 
 def amounts(quantities: Quantities) -> dict[str, float]:
     """Millicores of CPU and units of the rest, rounded up as Kubernetes does."""
-    if any(len(str(text)) > MAX_QUANTITY_CHARS for text in quantities.values()):
-        raise InputError(f"a resource quantity is over {MAX_QUANTITY_CHARS} characters long")
     return {resource: _amount(text, resource == "cpu") for resource, text in quantities.items()}
 
 
 @lru_cache(maxsize=4096)
 def _amount(text: str | float, milli: bool) -> float:
+    if len(str(text)) > MAX_QUANTITY_CHARS:
+        raise InputError(f"a resource quantity is over {MAX_QUANTITY_CHARS} characters long")
     try:
         value = min(parse_quantity(str(text)), MAX_AMOUNT) * (1000 if milli else 1)
         if value < 0:

@@ -59,10 +59,11 @@ class Scorer:
     def commit(self, decision: Decision, now_s: float) -> str:
         """Count the pod's demand and book its likely node, whose name is returned."""
         cluster, view = self.cluster, decision.situation.view
+        likely = likely_node(view, decision.scores)
         if decision.pod.uid not in self._observed and view.alive.shape[1] == cluster.nodes.width:
             self._observed.put(decision.pod.uid, None)
-            cluster.history.observe(view, decision.estimate)
-        name: str = cluster.nodes.names[likely_node(view, decision.scores).item()]
+            cluster.history.observe(view, decision.estimate, likely)
+        name: str = cluster.nodes.names[likely.item()]
         cluster.expect(decision.pod, name, now_s)
         return name
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from ldls.cluster.columns import packed, unpacked
 from ldls.cluster.durations import Durations
-from ldls.cluster.images import ImageIndex, Source
+from ldls.cluster.images import ImageIndex, Layers, Source
 from ldls.cluster.ledger import Ledger
 from ldls.cluster.load import Load
 from ldls.cluster.nodes import CPU, NodeTable
-from ldls.cluster.objects import DEFAULT_PLATFORM, Node, Pod
+from ldls.cluster.objects import DEFAULT_PLATFORM, ImageUse, Node, Pod
 from ldls.cluster.placements import Placements
 from ldls.cluster.reports import Reports
 from ldls.cluster.rows import Row, rows_of
@@ -95,6 +95,11 @@ class Cluster:
     def remove_pod(self, uid: str, now_s: float) -> None:
         if old := self.placements.remove(uid, now_s):
             self._free_if_unused(old.column)
+
+    def learn_image(self, image: ImageUse, platform: Platform, layers: Layers, now_s: float) -> None:
+        """Take a registry's answer. Pulls that were booked on a guess are priced again."""
+        self.images.learn(image, platform, layers)
+        self.placements.rebook(image.record, now_s)
 
     def expect(self, pod: Pod, name: str, now_s: float) -> None:
         """Book a pod provisionally. `put_pod` then confirms or moves it, or else it lapses."""

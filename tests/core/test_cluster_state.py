@@ -70,8 +70,7 @@ class Events(RuleBasedStateMachine):
 
     @rule(image=images)
     def learn(self, image):
-        self.cluster.images.learn(use_of(parse(image.names[0])), DEFAULT_PLATFORM, image.layers)
-        self.wait(0)
+        self.cluster.learn_image(use_of(parse(image.names[0])), DEFAULT_PLATFORM, image.layers, self.now_s)
 
     @rule(seconds=st.sampled_from([0.5, 11, 200]))
     def wait(self, seconds):

@@ -1,6 +1,6 @@
 """Pulls in progress and placements that are not yet bound."""
 
-from collections import Counter, deque
+from collections import Counter
 
 import pytest
 
@@ -153,6 +153,5 @@ def test_a_pull_is_priced_again_when_the_registry_answers(world):
     bound = pod("p", "registry.example/new:1", on="a")
     world.put(bound)
     layers = image("new", debian=30, python=70, new=400).layers
-    world.cluster.images.learn(pod_from_dict(bound).images[0], DEFAULT_PLATFORM, layers)
-    deque(world.cluster.absorb_news(world.now_s))
+    world.cluster.learn_image(pod_from_dict(bound).images[0], DEFAULT_PLATFORM, layers, world.now_s)
     assert (queues(world)["a"], world.megabytes(pod("q", APP))["a"]) == (1 + 50 + 50, 10)

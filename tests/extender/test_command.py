@@ -43,6 +43,12 @@ def test_a_snapshot_saved_on_windows_is_served_and_every_metric_is_documented(tm
     assert {name for name in served if not name.endswith("_created")} == documented
 
 
+def test_the_documented_request_gets_the_documented_reply():
+    asked, reply = map(json.loads, (DOCS / "extender.md").read_text().split("```json")[1].splitlines()[1:3])
+    with extender("--snapshot", demo.EXAMPLE) as ldls:
+        assert ldls.post("/prioritize", asked) == reply
+
+
 def refusal(capsys, *options):
     assert cli.main(["extender", "--no-registry-lookups", *map(str, options)]) == 2
     (line,) = capsys.readouterr().err.splitlines()
