@@ -40,10 +40,9 @@ class Lookups:
                 if unknown and resolver.peek(reference, platform):
                     self._learn(reference, platform)
                     unknown = False
-                lookup = resolver.request(
-                    reference, platform, always=image.always, secrets=decoded.pull_secrets
-                )
-                if lookup and unknown and not resolver.failure(reference, platform):
+                secrets = decoded.pull_secrets
+                lookup = resolver.request(reference, platform, always=image.always, secrets=secrets)
+                if lookup and unknown and not resolver.failure(reference, platform, secrets):
                     worth_waiting.append(lookup)
         return worth_waiting
 
