@@ -36,7 +36,8 @@ COPY . /source
 RUN cd /source && hatchling build -t wheel && pip install --no-deps dist/*.whl
 
 FROM ${BASE} AS runtime
-ENV PATH=/opt/ldls/bin:$PATH PYTHONUNBUFFERED=1
+# ONNX Runtime otherwise reports its use to Microsoft.
+ENV PATH=/opt/ldls/bin:$PATH PYTHONUNBUFFERED=1 ORT_DISABLE_TELEMETRY=1
 ENTRYPOINT ["ldls"]
 
 # Runs as root: the container runtime's socket admits no other user.

@@ -1,6 +1,10 @@
-"""`--fail-on-skip`, so that a missing program cannot pass for a green run."""
+"""Settings for all tests, and `--fail-on-skip`, so that a missing program cannot pass for a green run."""
+
+import os
 
 import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for tests that import ONNX Runtime themselves
 
 
 def pytest_addoption(parser):

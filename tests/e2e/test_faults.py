@@ -73,7 +73,9 @@ def test_a_restarted_api_server_and_its_410_gone_are_survived(bed):
     with surviving(bed):
         bed.cluster.restart_apiserver()
     for pod, count in zip(extenders, before, strict=True):
-        wait_until(lambda pod=pod, count=count: watch_restarts(bed, pod, "expired") > count, RECOVERY_S, "a 410")
+        wait_until(
+            lambda pod=pod, count=count: watch_restarts(bed, pod, "expired") > count, RECOVERY_S, "a 410"
+        )
         assert restarts(bed, pod, "extender") == 0
 
 

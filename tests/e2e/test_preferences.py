@@ -81,13 +81,25 @@ def test_replicas_spread_and_one_takes_the_warm_node(bed):
 
 def test_a_hundred_job_pods_without_requests_do_not_pile_onto_the_warm_node(bed):
     spread = spread_of(bed, "Job", 100, bed.lanes[0].idle)
+    print(dict(spread))
     assert len(spread) == len(bed.cluster.nodes)
     # The crowd limit of 10, and a little for pods that were still being bound.
     assert max(spread.values()) - min(spread.values()) <= 12
 
 
-@pytest.mark.parametrize("values", [{"extender": {"crowdLimit": 50}}], ids=["crowd-limit-50"])
-def test_a_higher_crowd_limit_keeps_more_pods_on_the_warm_node(bed):
+def test_by_default_a_small_job_favours_the_warm_node(bed):
+    warm = bed.lanes[0].busy
+    assert spread_of(bed, "Job", 8, warm)[warm] > 2
+
+
+@pytest.mark.parametrize("values", [{"extender": {"crowdLimit": 1}}], ids=["1"])
+def test_the_lowest_crowd_limit_spreads_the_same_job_evenly(bed):
+    assert spread_of(bed, "Job", 8, bed.lanes[0].busy) == dict.fromkeys(bed.cluster.nodes, 2)
+
+
+# A rule, because the trained policy starts a second copy of its own accord as the warm node fills.
+@pytest.mark.parametrize("values", [{"extender": {"crowdLimit": 50, "policy": "earliest-start"}}], ids=["50"])
+def test_a_high_crowd_limit_lets_a_job_stay_on_the_warm_node(bed):
     warm = bed.lanes[0].busy
     assert spread_of(bed, "Job", 20, warm) == {warm: 20}
 

@@ -1,6 +1,7 @@
 """The release itself: permissions, policy files, upgrade and uninstall."""
 
 import base64
+import json
 import time
 
 import pytest
@@ -140,13 +141,16 @@ def test_a_failed_inference_falls_back_on_the_rule_and_is_counted(shared_bed, tm
 
 def test_uninstall_names_the_workloads_in_its_way_and_then_leaves_nothing(bed):
     cluster, bed.values = bed.cluster, None
-    pods = bed.replicate("Deployment", 1, bed.pod(bed.tiny))
-    bed.replicate("Deployment", 1, bed.pod(bed.tiny, schedulerName="default-scheduler"))
-    with pytest.raises(CommandError) as refusal:
+    dependant, unrelated = bed.pod(bed.tiny), bed.pod(bed.tiny, schedulerName="default-scheduler")
+    for pod in (dependant, unrelated):
+        bed.replicate("Deployment", 1, pod)
+    bed.start(bed.pod(bed.tiny))  # a bare pod needs no scheduler once it is bound
+    revision = json.loads(cluster.helm("status", release.NAME, *IN_RELEASE, "-o", "json"))["version"]
+    with pytest.raises(CommandError, match=rf"ldls: Deployment default/{dependant['metadata']['name']}\. "):
         cluster.helm("uninstall", release.NAME, *IN_RELEASE)
-    named = [line.strip() for line in str(refusal.value).splitlines() if " default/" in line]
-    assert named == [f"Deployment default/{pods[0]['metadata']['labels']['app']}"], refusal.value
     assert bed.start(bed.pod(bed.tiny))
+    cluster.helm("rollback", release.NAME, revision, *IN_RELEASE)
+    assert "STATUS: deployed" in cluster.helm("status", release.NAME, *IN_RELEASE)
 
     bed.clear()
     cluster.helm("uninstall", release.NAME, *IN_RELEASE, "--wait")

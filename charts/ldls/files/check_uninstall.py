@@ -54,5 +54,8 @@ def dependant(kind: str, item: dict[str, Any]) -> str | None:
 
 found = sorted({name for kind in LISTS for item in objects(kind) if (name := dependant(kind, item))})
 if found:
-    print(f"These workloads still use schedulerName: {SCHEDULER}", *found, sep="\n  ")
-    sys.exit("Remove that field and uninstall again, or pass --no-hooks to leave their new pods Pending.")
+    # One line, since Helm 4 prints a hook's log with its line breaks escaped.
+    sys.exit(
+        f"These workloads still use schedulerName: {SCHEDULER}: {', '.join(found)}. "
+        "Remove that field and uninstall again, or pass --no-hooks to leave their new pods Pending."
+    )
