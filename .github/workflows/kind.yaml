@@ -25,6 +25,8 @@ jobs:
         with:
           python-version: "3.12"
       - uses: azure/setup-helm@v4
+        with:
+          version: v4.2.0
       - uses: helm/kind-action@v1
         with:
           install_only: true
@@ -34,7 +36,7 @@ jobs:
           sudo apt-get install --yes busybox-static
           sudo sysctl fs.inotify.max_user_instances=1024 fs.inotify.max_user_watches=524288
       - run: make lint
-      - run: make test ARGS="tests/e2e --fail-on-skip"
+      - run: make test ARGS="tests/e2e --fail-on-skip -k 'not helm_3'"
       - name: Install as the README says
         run: |
           make kind

@@ -39,7 +39,7 @@ def upgrade(cluster, values=None, *helm_flags):
     wait_until_serving(cluster)
 
 
-def helm_upgrade(cluster, values=None, *helm_flags):
+def helm_upgrade(cluster, values=None, *helm_flags, helm="helm"):
     common = {
         "image": {"tag": images.build().tag},
         "nodeSelector": {HOST_LABEL: "true"},
@@ -52,7 +52,7 @@ def helm_upgrade(cluster, values=None, *helm_flags):
             json.dump(content, file)
             file.flush()
         flags = ["--install", "--create-namespace", "-f", first.name, "-f", second.name, *helm_flags]
-        return cluster.helm("upgrade", NAME, CHART, "-n", NAMESPACE, *flags)
+        return cluster.run(helm, "upgrade", NAME, CHART, "-n", NAMESPACE, *flags)
 
 
 def wait_until_serving(cluster):

@@ -11,7 +11,7 @@ from ldls.scoring import model
 from ldls.scoring.features import ENCODING_VERSION, FEATURES
 from tests.cluster import CommandError, programs, wait_until
 from tests.e2e import release
-from tests.e2e.bed import container_status
+from tests.e2e.bed import container_status, preset
 from tests.e2e.recovery import expect_good_placement, stream_of_pods
 
 pytestmark = pytest.mark.cluster
@@ -126,17 +126,20 @@ def test_a_policy_file_arrives_intact_and_a_corrupt_one_leaves_the_old_pods_serv
     )
 
 
-def test_a_failed_inference_falls_back_on_the_rule_and_is_counted(shared_bed, tmp_path):
-    bed = shared_bed
-    if bed.scheduler != "ldls" or not release.pods(bed.cluster):
-        bed.use({})
+def test_a_failed_inference_falls_back_on_the_rule_and_is_counted(bed, tmp_path):
     bed.values = None
     write_policy_for_three_nodes_only(tmp_path / "policy.onnx")
     release.upgrade(bed.cluster, {}, f"--set-file=extender.model={tmp_path / 'policy.onnx'}")
     with stream_of_pods(bed):
         expect_good_placement(bed, bed.lanes[0], time.monotonic())
     assert release.metrics(bed.cluster)["ldls_policy_fallbacks_total"] > 0
-    bed.clear()
+
+
+def test_helm_test_fails_when_the_built_in_scheduler_was_never_configured(bed):
+    bed.values = None
+    release.upgrade(bed.cluster, preset("built-in"))
+    with pytest.raises(CommandError, match="never called the extender"):
+        bed.cluster.helm("test", release.NAME, *IN_RELEASE, "--timeout=60s")
 
 
 def test_uninstall_names_the_workloads_in_its_way_and_then_leaves_nothing(bed):
@@ -159,3 +162,15 @@ def test_uninstall_names_the_workloads_in_its_way_and_then_leaves_nothing(bed):
     wait_until(
         lambda: not cluster.kubectl("get", f"{kinds},validatingadmissionpolicies", *ours), what="no trace"
     )
+
+
+def test_helm_3_installs_tests_and_uninstalls(shared_bed):
+    if not programs.find("helm3"):
+        pytest.skip("helm3 not found: run `python -m tests.cluster install`")
+    cluster, shared_bed.values = shared_bed.cluster, None
+    cluster.helm("uninstall", release.NAME, *IN_RELEASE, "--ignore-not-found", "--wait")
+    # A missing Secret must not keep the scheduler from starting.
+    release.helm_upgrade(cluster, {"registries": {"secrets": ["absent"]}}, helm="helm3")
+    release.wait_until_serving(cluster)
+    assert "Succeeded" in cluster.run("helm3", "test", release.NAME, *IN_RELEASE, "--timeout=60s")
+    assert "uninstalled" in cluster.run("helm3", "uninstall", release.NAME, *IN_RELEASE, "--wait")
