@@ -18,7 +18,7 @@ from tests.extender.real_api import PATHS, RealApi, machine_to_ourselves
 
 NODES = 1000
 RAISED_QPS = 5000
-SKIPPED_PODS = 110  # start-up, and the burst that the default client allows
+SKIPPED_PODS = 250  # start-up, and the default client's burst of 100, which a slower scheduler spends later
 
 
 def scheduler_configuration(api, name, port, qps):
@@ -94,7 +94,7 @@ def main():
         for index, kind in enumerate(("none", "zeros", "ldls", "ldls", "zeros")):
             arm(api, f"fast-{index}", kind, zeros_port, args, RAISED_QPS, args.pods)
         for index, kind in enumerate(("none", "ldls")):
-            arm(api, f"default-{index}", kind, zeros_port, args, None, SKIPPED_PODS + 250)
+            arm(api, f"default-{index}", kind, zeros_port, args, None, SKIPPED_PODS + 200)
 
 
 if __name__ == "__main__":
