@@ -2,7 +2,6 @@
 
 from collections import deque
 
-import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -14,8 +13,9 @@ from ldls.formats.inventory import HeldImage, Inventory
 from ldls.images.layers import Layer
 from ldls.images.platforms import Platform
 from ldls.images.reference import parse
-from ldls.scoring.policy import earliest_finish
+from ldls.scoring.policy import load_policy
 
+POLICY = load_policy("ldls")
 NAMES = ["a", "b", "c"]
 UIDS = ["p", "q", "r", "s"]
 IMAGES = [
@@ -32,7 +32,7 @@ class Events(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.cluster, self.now_s = Cluster(), 0.0
-        self.scorer = Scorer(self.cluster, earliest_finish)
+        self.scorer = Scorer(self.cluster, POLICY)
         for name in NAMES[:2]:
             self.put_node(name, parallel=name == "a", arm=False, listed=[])
 
@@ -54,7 +54,7 @@ class Events(RuleBasedStateMachine):
     @rule(uid=uids, wanted=pod_images, offered=st.lists(names, min_size=1))
     def schedule(self, uid, wanted, offered):
         decision = self.scorer.decide(Pod(uid, wanted, (("cpu", 100),)), offered, self.now_s)
-        assert np.isfinite(decision.cost_s).all()
+        assert not decision.fell_back
         assert self.scorer.commit(decision, self.now_s) in offered
 
     @rule(uid=uids, wanted=pod_images, name=names, stage=st.integers(0, 5))

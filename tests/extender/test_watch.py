@@ -1,4 +1,4 @@
-"""The extender follows a cluster through faults. Each test runs on a real API server, and on the fake."""
+"""The extender follows a cluster through faults. `api` is the fake, and then a real API server."""
 
 import asyncio
 import base64
@@ -71,6 +71,15 @@ def test_an_extender_that_cannot_list_is_alive_and_not_ready(api, tmp_path):
             assert ldls.call("POST", "/prioritize", b'{"Pod":{"spec":{}},"NodeNames":["a"]}')[0] == 503
             closed.refusing = False
             ldls.wait_until_ready()
+
+
+def test_without_the_inventory_resource_nodes_are_judged_by_their_status(tmp_path):
+    with closing(FakeApi()) as bare:
+        del bare.objects["nodeinventories"]
+        bare.create(node("listed", images={APP: 110}), node("cold"))
+        with extender("--kubeconfig", bare.kubeconfig(tmp_path / "kubeconfig")) as ldls:
+            ldls.wait_until_ready()
+            assert ldls.scores(pod("p", APP), "listed", "cold") == {"listed": 10, "cold": 0}
 
 
 def test_inventories_and_pods_are_followed_as_they_come_and_go(api, ldls):
