@@ -12,6 +12,7 @@ from msgspec import json
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.background import BackgroundTask
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from extender import wire
 from extender.explain import Explanation, explain
@@ -23,7 +24,7 @@ from ldls.errors import InputError
 log = logging.getLogger(__name__)
 
 
-def create_app(service: Service, *, local_calls_only: bool = False) -> FastAPI:
+def create_app(service: Service, *, local_calls_only: bool = False) -> ASGIApp:
     app = FastAPI(openapi_url=None)
     # Plain routes: FastAPI's validation of a body with thousands of names would cost more than scoring them.
     scoring = _Scoring(service, local_calls_only)
@@ -36,15 +37,23 @@ def create_app(service: Service, *, local_calls_only: bool = False) -> FastAPI:
 
     @app.get("/readyz")
     async def readyz() -> Response:
-        return (
-            PlainTextResponse("ok\n") if service.ready else PlainTextResponse(_waiting(service) + "\n", 503)
-        )
+        if not service.ready:
+            return PlainTextResponse(f"{_waiting(service)}\n", 503)
+        return PlainTextResponse("ok\n")
 
     @app.get("/metrics")
     async def metrics() -> Response:
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    return app
+    async def shortcut(scope: Scope, receive: Receive, send: Send) -> None:
+        """Every pod waits for this one route, so it skips FastAPI's middleware and routing."""
+        if scope.get("path") == "/prioritize" and scope.get("method") == "POST":
+            response = await scoring.prioritize(Request(scope, receive))
+            await response(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return shortcut
 
 
 class _RefusedError(Exception):
