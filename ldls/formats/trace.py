@@ -34,7 +34,7 @@ class Trace(NamedTuple):
 def read_trace(path: Path) -> Trace:
     lines = io.StringIO(read_text(path), newline=None)
     header_line, separator, columns = _find_header(path, lines)
-    name_column = "image" if "image" in columns else "app"
+    name_column = "app" if "app" in columns and "image" not in columns else "image"
     for column in (name_column, "duration_s"):
         if column not in columns:
             raise InputError(f"{path}: line {header_line}: no column {column!r}; {_NEEDED}")
@@ -43,7 +43,8 @@ def read_trace(path: Path) -> Trace:
     try:
         for cells in rows:
             cells = [cell.strip() for cell in cells]
-            if not any(cells) or cells[0].startswith("#") or list(map(_column, cells)) == columns:
+            # A spreadsheet's errors, such as #VALUE!, also start with #, but with no space after it.
+            if not any(cells) or cells[0].startswith("# ") or list(map(_column, cells)) == columns:
                 continue
             if any(cells[len(columns) :]):
                 raise ValueError(f"{len(cells)} cells under {len(columns)} headings; quote cells with commas")

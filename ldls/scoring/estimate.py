@@ -53,9 +53,11 @@ def estimate(view: View) -> Estimate:
     pull_s = transfer_s + PULL_OVERHEAD_S * pulls
 
     # A serial kubelet finishes its whole queue first. On a parallel one, each other pull takes as much
-    # of the link as this one does, until it is done. A pod that pulls nothing skips the queue.
+    # of the link as this one does, until it is done. Only a pod whose images are all there skips the queue.
     shared_s = np.minimum(view.queue_s, view.pulls * transfer_s)
-    queue_s = np.maximum(np.where(view.parallel, shared_s, view.queue_s * (pulls > 0)), view.wait_s)
+    queue_s = np.maximum(
+        np.where(view.parallel, shared_s, view.queue_s * (pulls + view.wait_s > 0)), view.wait_s
+    )
     return Estimate(
         copies=copies,
         missing_bytes=missing_bytes,

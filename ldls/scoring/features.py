@@ -17,6 +17,7 @@ ENCODING_VERSION = 1
 HORIZON_BURSTS = 100  # a layer wanted once in this many bursts counts as half certain to be wanted again
 EVICTION_ROOM_IMAGES = 5  # with room for this many average images, half of new bytes count as evicting
 LEAST_TURNOVER = 0.3  # disks that turn over much less than this have no churn to compare
+MOST_RELIED_ON = 4  # average pulls; once a full node's images are copied elsewhere, the harm is over
 
 AMOUNTS = (
     "queue",  # lost to other pulls (Eq. 13)
@@ -33,6 +34,7 @@ AMOUNTS = (
     "compute_worth",  # slow compute that later pods would meet in following the image here
     "relied_on",  # what pods would have to pull, were the node out of slots
     "relied_on_per_slot",
+    "relied_on_last_slot",
     "claimed_per_slot",  # the load that the node's images usually bring, over its free slots
     "clash",  # that load, if this image moves in beside it
     "overflow",  # a second pull, should the image's next pods find no slot here
@@ -72,9 +74,10 @@ CLUSTER_TRAITS = (
 FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
 # What the paper's Eq. 13 does not have: the features about later pods.
 LOOK_AHEAD = (
-    *("duplicate", "evicted", "worth", "pull_worth", "compute_worth", "relied_on", "relied_on_per_slot"),
-    *("claimed_per_slot", "clash", "overflow", "evicted_share", "churned", "shortage", "turnover"),
-    *("claimed_load", "popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size"),
+    *("duplicate", "evicted", "churned", "shortage", "worth", "pull_worth", "compute_worth", "relied_on"),
+    *("relied_on_per_slot", "relied_on_last_slot", "claimed_per_slot", "clash", "overflow"),
+    *("evicted_share", "turnover", "disk_room", "claimed_load"),
+    *("popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size", "fleet_disk_room"),
 )
 
 
@@ -85,8 +88,8 @@ class Encoded:
 
 
 def encode(view: View, estimate: Estimate, history: History) -> Encoded:
-    s_per_byte = 1 / view.link_bytes_per_s + 1 / view.unpack_bytes_per_s
-    s_per_gcycle = 1 / view.cpu_ghz
+    s_per_byte = np.reciprocal(view.link_bytes_per_s) + np.reciprocal(view.unpack_bytes_per_s)
+    s_per_gcycle = np.reciprocal(view.cpu_ghz)
     load = np.maximum(1 - view.free_slots / view.slots, 0)
     room_bytes = np.maximum(GC_HIGH * view.disk_bytes - view.disk_used_bytes, 0)
     turnover = history.pulled_bytes() / view.disk_bytes
@@ -122,13 +125,15 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
 
     # The pod on each node.
     needs_pull = np.minimum(estimate.pulls, 1)
-    slot_share = 1 / np.maximum(view.free_slots, 1)
+    free_slots = np.maximum(view.free_slots, 1)
+    slot_share = 1 / free_slots
     pull, missing = estimate.pull_s / unit_s, estimate.missing_bytes * units_per_byte
     whole_pull = needs_pull * (image_bytes * units_per_byte)
     compute = np.maximum(estimate.compute_s - lowest(estimate.compute_s, view.alive), 0) / unit_s
     worth_bytes = (view.layer_bytes * wanted / np.square(1 + estimate.copies))[:, None] @ view.absent
     claim, relied_on_bytes = history.dependence().swapaxes(0, 1)
     claimed_load, relied_on = claim * busy_nodes, relied_on_bytes * (units_per_byte * nodes)
+    relied_on /= 1 + relied_on / MOST_RELIED_ON
     disk_room = np.maximum(room_bytes - estimate.missing_bytes, 0) / mean_image_bytes
     # A disk that garbage collection holds near its threshold loses a byte for each that it gains.
     evicted_share = 1 / (1 + np.square(disk_room / EVICTION_ROOM_IMAGES))
@@ -149,6 +154,7 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
         "compute_worth": compute * needs_pull * popularity,
         "relied_on": relied_on,
         "relied_on_per_slot": relied_on * slot_share,
+        "relied_on_last_slot": relied_on * (free_slots == 1),
         "claimed_per_slot": claimed_load * slot_share,
         "clash": claimed_load * needs_pull,
         "overflow": whole_pull * slot_share,

@@ -54,10 +54,8 @@ class History:
         """[episode, node]: what the recent pods have added to each disk."""
         return self._pulled_bytes / np.float32(self._weight)
 
-    def observe(self, view: View, estimate: Estimate, nodes: Ints | None = None) -> None:
+    def observe(self, view: View, estimate: Estimate, nodes: Ints) -> None:
         """Count one pod in each episode, and its likely node. Call it once, however often it is scored."""
-        if nodes is None:
-            nodes = estimate.start_s.argmin(axis=1)
         placed = (self._each[:, 0], nodes)
         self._pulled_bytes[placed] += estimate.missing_bytes[placed] * np.float32(self._weight)
         new_burst = (1 - self.repeats(view)) * np.float32(self._weight)

@@ -1,9 +1,9 @@
 """A trained policy: an ONNX file that corrects each node's estimated completion time."""
 
+import os
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from ldls.errors import InputError
 from ldls.formats.files import read_bytes
@@ -19,6 +19,10 @@ ENCODING_KEY, TRAINING_KEY = "ldls.encoding", "ldls.training"
 
 class Model:
     def __init__(self, path: Path = SHIPPED) -> None:
+        # ONNX Runtime reports its use to its makers, unless told not to before it loads.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
         content = read_bytes(path)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the network is too small to gain from a pool that spins

@@ -34,9 +34,9 @@ def scores(view: View, estimate: Estimate, cost_s: Floats, allowed: Bools) -> In
 
     The bottom of the scale is 0, which a reply may omit, unless a masked node has to go below it.
     """
-    finish_s = estimate.finish_s
-    differ = highest(finish_s, allowed) - lowest(finish_s, allowed) >= NEAR_TIE_S
-    differ |= highest(estimate.start_s, allowed) - lowest(estimate.start_s, allowed) >= NEAR_TIE_S
+    # Waiting for a pull can take just as long as repeating it elsewhere, and is still not the same.
+    times_s = np.array([estimate.start_s, estimate.compute_s, estimate.pull_s])
+    differ = (highest(times_s, allowed) - lowest(times_s, allowed)).max(axis=0) >= NEAR_TIE_S
     gap = np.where(allowed & differ, cost_s - lowest(cost_s, allowed), 0) / np.float32(NEAR_TIE_S)
     log_gap = np.log(np.maximum(gap, 1))
     widest = log_gap.max(axis=1, keepdims=True)
@@ -54,12 +54,12 @@ def likely_node(view: View, node_scores: Ints) -> Ints:
 
 
 def lowest(values: Floats, among: Bools) -> Floats:
-    least: Floats = np.where(among, values, np.inf).min(axis=1, keepdims=True)
+    least: Floats = np.where(among, values, np.inf).min(axis=-1, keepdims=True)
     return least
 
 
 def highest(values: Floats, among: Bools) -> Floats:
-    most: Floats = np.where(among, values, -np.inf).max(axis=1, keepdims=True)
+    most: Floats = np.where(among, values, -np.inf).max(axis=-1, keepdims=True)
     return most
 
 

@@ -17,7 +17,8 @@ LAYER_PLUGIN_WEIGHTS = (1, 2, 5, 10, 100)
 
 def least_allocated(view: View) -> Floats:
     """NodeResourcesFit. A pod takes equal shares of CPU and memory, so BalancedAllocation is constant."""
-    return np.floor(100 * (view.free_slots - 1) / view.slots)
+    score: Floats = np.floor(100 * (view.free_slots - 1) / view.slots)
+    return score
 
 
 def stock(turn: Turn) -> Ints:

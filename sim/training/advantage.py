@@ -8,9 +8,26 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ldls.scoring.view import Floats, Ints
+from sim.physics.episode import Episode, Outcome
 from sim.training.settings import Settings
+from sim.world.ranges import Doubles
 
 CHUNK_DECISIONS = 256
+
+
+def eviction_blame_s(episode: Episode, outcome: Outcome) -> Doubles:
+    """Seconds to add to each pod's cost, summing to 0: refetches, moved to the pods that filled the disk.
+
+    An eviction comes thousands of pods after the pulls that caused it, beyond any horizon.
+    """
+    pods, nodes = len(outcome.node), len(episode.world.fleet)
+    if not episode.refetches:
+        return np.zeros(pods)
+    pod, fetch_s, evicted_by = map(np.array, zip(*episode.refetches, strict=True))
+    added_bytes = outcome.downloaded_bytes + outcome.peer_bytes
+    s_per_byte = np.bincount(evicted_by, fetch_s, nodes) / (np.bincount(outcome.node, added_bytes, nodes) + 1)
+    blame_s: Doubles = added_bytes * s_per_byte[outcome.node] - np.bincount(pod, fetch_s, pods)
+    return blame_s
 
 
 def rewards(cost: Floats) -> Floats:

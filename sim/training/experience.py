@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ldls.scoring.features import FEATURES, encode
+from ldls.scoring.features import AMOUNTS, FEATURES, encode
 from ldls.scoring.scores import mask
 from ldls.scoring.view import Bools, Floats, Ints
 from sim.scheduling.batch import Turn
@@ -14,7 +14,7 @@ from sim.training.network import Network
 from sim.training.rollout import Job, draw_batch, play
 
 SURE_ABOVE = 0.98  # a choice this certain has no gradient worth computing
-CONTESTED_ABOVE = 0.1  # a node this likely to be picked was in the running
+CONTESTED_ABOVE = 0.03  # a node this likely to be picked was in the running
 
 
 class Experience(NamedTuple):
@@ -22,6 +22,7 @@ class Experience(NamedTuple):
 
     features: Floats  # [decision, candidate, feature]
     base: Floats  # [decision, candidate]: completion time in average pulls; infinite if masked
+    temperature: Floats  # [decision, candidate]
     action: Ints
     log_probability: Floats
     advantage: Floats
@@ -32,7 +33,7 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
     settings, rng = job.settings, np.random.default_rng(job.seed)
     batch = draw_batch(job, rng)
     each = batch.episode_index
-    kept: list[tuple[Floats, Floats, Ints, Floats, Floats]] = []
+    kept: list[tuple[Floats, Floats, Floats, Ints, Floats, Floats]] = []
     unsure: list[Bools] = []
     stake = np.zeros((len(batch.worlds), batch.pods, batch.nodes), np.float32)
 
@@ -45,28 +46,37 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
         cost = base + network(flat).numpy().reshape(base.shape)
         nodes = cost.argsort(axis=1)[:, : settings.candidates]
         cost = cost[each, nodes]
-        logits = (cost[:, :1] - cost) / np.float32(settings.temperature)
+        features = encoded.features.transpose(1, 2, 0)[each, nodes]
+        # As if each price were uncertain: the more a node differs from the best, the wider the doubt.
+        apart = features[:, :, : len(AMOUNTS)] - features[:, :1, : len(AMOUNTS)]
+        temperature = settings.temperature + settings.price_doubt * np.sqrt(np.vecdot(apart, apart))
+        logits = (cost[:, :1] - cost) / temperature
         log_probability = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
         action = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
         unsure.append(log_probability[:, 0] < np.log(SURE_ABOVE))
         (rows,) = unsure[-1].nonzero()
-        cells = (rows[:, None], nodes[rows])
-        features = encoded.features.transpose(1, 2, 0)[cells]
         chosen: Ints = nodes[each[:, 0], action]
         contested = np.zeros_like(base)
-        contested[each, nodes] = log_probability > np.log(CONTESTED_ABOVE)
-        contested[each[:, 0], chosen] = 1
+        contested[each, nodes] = np.minimum(np.exp(log_probability) / CONTESTED_ABOVE, 1)
         kept.append(
-            (features, base[cells], action[rows], log_probability[rows, action[rows]], contested[rows])
+            (
+                features[rows],
+                base[each, nodes][rows],
+                temperature[rows],
+                action[rows],
+                log_probability[rows, action[rows]],
+                contested[rows],
+            )
         )
         image_bytes = view.layer_bytes.sum(axis=1, keepdims=True)
         stake[:, batch.placed] = 1 - estimate.missing_bytes / np.maximum(image_bytes, 1)
-        stake[each[:, 0], batch.placed, chosen] = 1
         return chosen
 
     with torch.inference_mode():
         played = play(batch, sample, settings, rng)
-    features, base, action, log_probability, contested = map(np.concatenate, zip(*kept, strict=True))
+    features, base, temperature, action, log_probability, contested = map(
+        np.concatenate, zip(*kept, strict=True)
+    )
     pod, episode = np.nonzero(unsure)
     reward = rewards(played.cost.astype(np.float32)).reshape(len(batch.worlds), -1)
     advantage = np.empty(len(pod), np.float32)
@@ -77,4 +87,4 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
     world = episode // settings.replicas
     spread = np.sqrt(np.bincount(world, advantage**2) / np.maximum(np.bincount(world), 1), dtype=np.float32)
     advantage /= spread[world] + 1e-6
-    return Experience(features, base, action, log_probability, advantage), played.startup_s
+    return Experience(features, base, temperature, action, log_probability, advantage), played.startup_s

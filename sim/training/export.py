@@ -31,7 +31,7 @@ def write_policy(path: Path, network: Network, settings: Settings) -> None:
     graph = model.graph
     # The exporter notes stack traces, with this machine's paths, on everything that it writes.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        del part.metadata_props[:]
+        part.ClearField("metadata_props")
     training = msgspec.json.encode(settings).decode()
     onnx.helper.set_model_props(model, {ENCODING_KEY: str(ENCODING_VERSION), TRAINING_KEY: training})
     write_whole(path, model.SerializeToString())

@@ -19,7 +19,7 @@ class Shape(NamedTuple):
 def random_shape(quantile: float, rng: np.random.Generator) -> Shape:
     """Mostly small fleets, which are cheap to simulate and where a placement matters most."""
     nodes = math.exp(np.interp(quantile, (0, 0.2, 0.96, 1), np.log((3, 9, 120, 400))))
-    return Shape(round(nodes), round(np.clip(nodes * _log_uniform(rng, 20, 300), 120, 4000)))
+    return Shape(round(nodes), round(np.clip(nodes * _log_uniform(rng, 20, 700), 120, 4000)))
 
 
 def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
@@ -30,7 +30,9 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
         return 2 * middle / (1 + ratio), 2 * middle * ratio / (1 + ratio)
 
     nodes = max(3, round(shape.nodes * rng.uniform(0.7, 1)))
-    images = round(np.clip(shape.tasks / _log_uniform(rng, 4, 60), 8, 700))
+    # Disks can be too small for the catalog only where there are many images for each node.
+    tight = shape.tasks > 80 * nodes and sometimes(0.4)
+    images = round(np.clip(shape.tasks / _log_uniform(rng, 4, 10 if tight else 60), 8, 900))
     slots = round(_log_uniform(rng, 3, 32 if sometimes(0.2) else 12))
     image_mb = _log_uniform(rng, 60, 6000)
     pull_s = _log_uniform(rng, 6, 100)
@@ -38,8 +40,9 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
     link_mbps = image_mb * 1e6 / BYTES_PER_MBIT / (pull_s * (1 - unpack_share))
     # If every pod pulled its whole image, each link would be this busy.
     rate_per_s = _log_uniform(rng, 0.15, 2.0) * nodes / pull_s
-    run_s = _log_uniform(rng, 0.05, 0.55) * nodes * slots / rate_per_s
-    disk_images = max(_log_uniform(rng, 0.4, 25) * images / nodes, _log_uniform(rng, 12, 30))
+    run_s = rng.uniform(0.04, 0.5) * nodes * slots / rate_per_s
+    catalogs_held = _log_uniform(rng, 0.2, 0.7) if tight else _log_uniform(rng, 1, 25)
+    disk_images = max(catalogs_held * images / nodes, _log_uniform(rng, 10, 30))
     span_s = shape.tasks / rate_per_s
 
     def group(count: int, **timing: tuple[float, float]) -> s.NodeGroup:
@@ -51,7 +54,7 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
             max_containers=(slots // 2 + 1, slots * 3 // 2) if mixed_sizes else slots,
             unpack_mb_per_s=around(image_mb / (pull_s * unpack_share), 2 if mixed_sizes else 1),
             pulls="parallel" if parallel else "serial",
-            **timing,  # type: ignore[arg-type]
+            **timing,
         )
 
     link_ratio, disk_ratio = _log_uniform(rng, 1, 16), _log_uniform(rng, 1, 4)
@@ -80,7 +83,7 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
             tasks=shape.tasks,
             rate_per_s=rate_per_s,
             work_gcycles=around(run_s, _log_uniform(rng, 3, 20)),
-            zipf=rng.uniform(0.6, 1.3) if sometimes(0.9) else rng.uniform(0, 0.6),
+            zipf=rng.uniform(0.6, 1.2) if sometimes(0.9) else rng.uniform(0, 0.6),
             burst=(1, round(_log_uniform(rng, 2, 12))) if sometimes(0.65) else 1,
             always_share=rng.uniform(0, 0.6) if sometimes(0.08) else 0,
             sidecars=s.Sidecars(share=rng.uniform(0.1, 0.7)) if sometimes(0.1) else None,

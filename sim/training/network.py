@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from ldls.scoring.features import AMOUNTS, FEATURES
 
-LOG_CAP = 8.0  # inputs beyond anything seen in training stop mattering instead of running away
+FEATURE_CAP = 3000.0  # inputs beyond anything seen in training stop mattering instead of running away
 
 
 class Network(nn.Module):
@@ -13,6 +13,7 @@ class Network(nn.Module):
 
     The correction is a sum of the amounts, each at a price, so it scales with the seconds at stake. A price
     is a constant, plus factorized pairwise terms with every feature (Eq. 31), plus the deep part's output.
+    Nodes stay the last axis throughout, which ONNX Runtime runs twice as fast.
     """
 
     centre: Tensor
@@ -22,42 +23,37 @@ class Network(nn.Module):
     def __init__(self, *, hidden: int, factors: int, hide: tuple[str, ...] = ()) -> None:
         super().__init__()
         self.linear = nn.Parameter(torch.zeros(len(AMOUNTS)))
-        self.pairs = (
-            nn.Sequential(nn.Linear(len(FEATURES), factors, bias=False), _silent(factors))
-            if factors
-            else None
-        )
-        self.deep = nn.Sequential(
-            nn.Linear(len(FEATURES), hidden), nn.ReLU(), nn.Linear(hidden, hidden), nn.ReLU(), _silent(hidden)
-        )
+        self.feature_factors = nn.Parameter(torch.randn(factors, len(FEATURES)) / len(FEATURES) ** 0.5 / 2)
+        self.first, self.second = nn.Linear(len(FEATURES), hidden), nn.Linear(hidden, hidden)
+        # Both parts' outputs start at zero, so the network starts as its linear part.
+        self.amount_factors = nn.Parameter(torch.zeros(len(AMOUNTS), factors))
+        self.last = nn.Parameter(torch.zeros(len(AMOUNTS), hidden))
         self.register_buffer("centre", torch.zeros(len(FEATURES)))
         self.register_buffer("scale", torch.zeros(len(FEATURES)))  # until `standardise`
         self.register_buffer("kept", torch.tensor([float(name not in hide) for name in FEATURES]))
 
     def forward(self, features: Tensor) -> Tensor:
-        by_node = features.T
-        inputs = (_squash(by_node) - self.centre) * self.scale
-        prices = self.deep(inputs) + self.linear
-        if self.pairs is not None:
-            prices = prices + self.pairs(inputs)
-        correction: Tensor = (prices * by_node[:, : len(AMOUNTS)]) @ self.kept[: len(AMOUNTS)]
-        return correction
+        inputs = _squash(features)
+        hidden = self._read(self.first.weight, self.first.bias, inputs).relu()
+        hidden = torch.addmm(self.second.bias[:, None], self.second.weight, hidden).relu()
+        prices = torch.addmm(self.linear[:, None], self.last, hidden)
+        if len(self.feature_factors):
+            prices = torch.addmm(prices, self.amount_factors, self._read(self.feature_factors, 0.0, inputs))
+        return self.kept[: len(AMOUNTS)] @ (prices * features[: len(AMOUNTS)])
 
     def standardise(self, sample: Tensor) -> None:
         """Fix the inputs' centre and scale from a [feature, node] sample, before any training."""
-        if sample.shape[1] < 2:
-            return
-        squashed = _squash(sample)
-        self.centre.copy_(squashed.mean(dim=1))
-        self.scale.copy_(self.kept / (squashed.std(dim=1) + 0.1))
+        if sample.shape[1] > 1:
+            squashed = _squash(sample)
+            self.centre.copy_(squashed.mean(dim=1))
+            self.scale.copy_(self.kept / (squashed.std(dim=1) + 0.04))
+
+    def _read(self, weight: Tensor, bias: Tensor | float, inputs: Tensor) -> Tensor:
+        """A layer on the standardised inputs. Folded into its weights, standardising costs nothing a node."""
+        weight = weight * self.scale
+        return torch.addmm((bias - weight @ self.centre)[:, None], weight, inputs)
 
 
 def _squash(features: Tensor) -> Tensor:
-    return torch.log(features + 1).clamp(max=LOG_CAP)
-
-
-def _silent(inputs: int) -> nn.Linear:
-    """An output layer that starts at zero, so that the network starts as its linear part."""
-    layer = nn.Linear(inputs, len(AMOUNTS), bias=False)
-    nn.init.zeros_(layer.weight)
-    return layer
+    """The fourth root: much like a logarithm over the features' range, and far cheaper."""
+    return (features.clamp(max=FEATURE_CAP) + 0.25).sqrt().sqrt()

@@ -24,7 +24,7 @@ def improve(job: Job, network: Network, learning_rate: float) -> tuple[Tensor, d
     """Returns the improved parameters as one vector, and the statistics of the rollout and the update."""
     settings, network = job.settings, copy.deepcopy(network)
     experience, startup_s = collect(job, network)
-    features, base, action, old_log_probability, advantage = map(torch.from_numpy, experience)
+    features, base, temperature, action, old_log_probability, advantage = map(torch.from_numpy, experience)
     optimizer = torch.optim.Adam(network.parameters(), learning_rate)
     statistics = defaultdict(list, startup_s=[startup_s])
     if len(action) >= 2 * settings.minibatches:
@@ -32,7 +32,8 @@ def improve(job: Job, network: Network, learning_rate: float) -> tuple[Tensor, d
         order = torch.from_numpy(np.random.default_rng(job.seed).permutation(len(action)))
         for rows in order.tensor_split(settings.minibatches):
             correction = network(features[rows].flatten(0, 1).T).view(len(rows), -1)
-            log_probability = torch.log_softmax(-(base[rows] + correction) / settings.temperature, dim=1)
+            cost = base[rows] + correction
+            log_probability = torch.log_softmax((cost[:, :1] - cost) / temperature[rows], dim=1)
             log_ratio = log_probability.gather(1, action[rows, None])[:, 0] - old_log_probability[rows]
             optimizer.zero_grad()
             torch.autograd.backward(clipped_loss(log_ratio, advantage[rows], settings.clip_coef))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ldls.scoring.view import Ints
 from sim.scheduling.batch import Batch, Scheduler, Turn
+from sim.training.advantage import eviction_blame_s
 from sim.training.fleets import random_scenario, random_shape
 from sim.training.settings import Settings
 from sim.world.ranges import Doubles
@@ -42,7 +43,7 @@ def draw_batch(job: Job, rng: np.random.Generator) -> Batch:
     """Each world comes `replicas` times in a row. An iteration's jobs span the fleet sizes, largest first."""
     settings = job.settings
     shape = random_shape(1 - (job.index + rng.random()) / settings.batches, rng)
-    given = job.scenarios[rng.integers(len(job.scenarios))] if job.scenarios else None
+    given = job.scenarios[int(rng.integers(len(job.scenarios)))] if job.scenarios else None
 
     def draw_setting() -> Setting:
         return given or Setting(random_scenario(shape, rng))
@@ -76,7 +77,7 @@ def play(batch: Batch, scheduler: Scheduler, settings: Settings, rng: np.random.
     outcomes = batch.run(watched)
     startup_s = np.array([outcome.startup_s for outcome in outcomes])
     cost = (
-        objective.startup * startup_s
+        objective.startup * (startup_s + np.array(list(map(eviction_blame_s, batch.episodes, outcomes))))
         + objective.compute * np.array([outcome.run_s for outcome in outcomes])
         + objective.gigabyte * np.array([outcome.downloaded_bytes for outcome in outcomes]) / 1e9
         + objective.imbalance * imbalance

@@ -9,7 +9,7 @@ class Objective(msgspec.Struct, frozen=True):
     """What a pod costs, in seconds."""
 
     startup: float = 1.0  # for each second until it starts
-    compute: float = 0.7  # for each second that it runs
+    compute: float = 0.9  # for each second that it runs
     gigabyte: float = 0.0  # for each GB that it downloads from the registry
     imbalance: float = 0.0  # for a node that is full while the others are empty
 
@@ -18,7 +18,7 @@ class Settings(msgspec.Struct, frozen=True):
     seed: int = 0
     objective: Objective = Objective()
 
-    hidden: int = 32  # units in each of the deep part's two layers
+    hidden: int = 24  # units in each of the deep part's two layers
     factors: int = 4  # of the factorization machine; 0 leaves it out
     look_ahead: bool = True  # show the features about later pods
 
@@ -28,11 +28,14 @@ class Settings(msgspec.Struct, frozen=True):
     restart_share: float = 0.15  # of worlds in which the extender loses its history once
 
     search_iterations: int = 12
-    search_sigma: float = 0.12
-    search_rate: float = 0.05
+    search_sigma: float = 0.15
+    search_rate: float = 0.1
 
     ppo_iterations: int = 150
-    temperature: float = 0.03  # in average pulls: a node that costs this much more is e times less likely
+    temperature: float = 0.01  # in average pulls: a node that costs this much more is e times less likely
+    price_doubt: float = 0.06  # added to it for each unit by which its amounts differ from the best node's
+    momentum: float = 0.7  # of the workers' mean change, from one iteration to the next
+    outer_rate: float = 1.0
     candidates: int = 6  # the policy explores among this many of the cheapest nodes
     gamma: float = 0.95  # discount a pod, for all later pods
     gamma_at_stake: float = 0.998  # for later pods with layers on the nodes in question

@@ -37,6 +37,7 @@ class Trainer:
             self.network.linear[AMOUNTS.index("compute")] = settings.objective.compute - 1
             for name in ("queue", "pull"):
                 self.network.linear[AMOUNTS.index(name)] = settings.objective.startup - 1
+        self._velocity = torch.zeros(())
         self._search = torch.optim.Adam([self.network.linear], betas=(0.6, 0.95))
 
     @property
@@ -71,10 +72,13 @@ class Trainer:
             samples = np.concatenate(list(run_jobs(partial(_sample_features, network=network), jobs)))
             network.standardise(torch.from_numpy(samples).T)
         progress = (len(self.curve) - settings.search_iterations) / settings.ppo_iterations
-        rate = settings.learning_rate * (1 - progress)
+        rate = settings.learning_rate
         results = list(run_jobs(partial(improve, network=network, learning_rate=rate), jobs))
         mean = torch.stack([parameters for parameters, _ in results]).mean(dim=0)
-        torch.nn.utils.vector_to_parameters(mean, network.parameters())
+        start = torch.nn.utils.parameters_to_vector(network.parameters()).detach()
+        self._velocity = settings.momentum * self._velocity + mean - start
+        step = settings.outer_rate * (1 - progress) * self._velocity
+        torch.nn.utils.vector_to_parameters(start + step, network.parameters())
         return [statistics for _, statistics in results]
 
     def save(self, path: Path) -> None:

@@ -44,7 +44,11 @@ def test_a_scenario_ignores_letter_case_and_reads_quoted_and_exponent_numbers(sa
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("bandwidth_mbps", "bandwith_mbps", "nodes: unknown key 'bandwith_mbps'; did you mean 'bandwidth_mbps'"),
+        (
+            "bandwidth_mbps",
+            "bandwith_mbps",
+            "nodes: unknown key 'bandwith_mbps'; did you mean 'bandwidth_mbps'",
+        ),
         ("workload", "worklaod", "did you mean 'workload'"),
         ("[10, 100]", "[100, 10]", "bandwidth_mbps.*lower number first"),
         ("[10, 100]", "[10]", "nodes.bandwidth_mbps"),
@@ -76,13 +80,17 @@ def test_a_faulty_scenario_names_the_field(saved, old, new, message):
     ],
 )
 def test_a_trace_reads_the_same_however_a_spreadsheet_saved_it(saved, text):
-    assert read_trace(saved(text)).arrivals == [Arrival(0, ("app:1",), 2.5), Arrival(4, ("app:2", "proxy:1"), 8)]
+    assert read_trace(saved(text)).arrivals == [
+        Arrival(0, ("app:1",), 2.5),
+        Arrival(4, ("app:2", "proxy:1"), 8),
+    ]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("2.5", "soon", "line 2: duration_s is 'soon'"),
+        ("\n4,", "\n#VALUE!,", "line 3: time_s is '#VALUE!'"),
         ("2.5", "-1", "line 2: duration_s"),
         ("2.5", "2,5", "line 2: 4 cells under 3 headings"),
         ("\n4,", '\n"1,234",', "line 3: time_s '1,234' could be thousands or a decimal"),

@@ -62,7 +62,9 @@ def kubernetes_state(now_s, outcome, placed, pulls):
         pods.append(pod)
     state = []
     for name, (mbps, ghz, disk_gb, slots) in NODES.items():
-        used_bytes = sum(layer.size_bytes for layer in {x for each in held[name].values() for x in each.layers})
+        used_bytes = sum(
+            layer.size_bytes for layer in {x for each in held[name].values() for x in each.layers}
+        )
         state += [
             objects.node(name, cpu=str(slots), memory=f"{slots}Gi"),
             objects.inventory(
@@ -110,5 +112,8 @@ def test_the_simulator_and_the_extender_agree_at_every_pod(pulls):
         for name, ours, theirs in zip(FEATURES, simulated, served, strict=True):
             assert theirs == pytest.approx(ours, rel=1e-3, abs=1e-4), f"{name} of pod {index}"
         assert decision.scores[0, :3].tolist() == simulated_scores[0].tolist()
+        decision.scores[0] = (
+            np.arange(decision.scores.shape[1]) == columns[index]
+        )  # as the simulator placed it
         scorer.commit(decision, now_s)
         load_objects(cluster, [kubernetes_pod(index, on=node)], now_s)

@@ -98,7 +98,11 @@ def test_run_times_prefer_the_first_known_key_then_all_pods():
     run_times.observe(["job", "image"], 10)
     run_times.observe(["image"], 20)
     run_times.observe(["other"], 60)
-    assert [run_times.expected_gcycles(keys) for keys in (["job", "image"], ["new", "image"], [])] == [10, 15, 30]
+    assert [run_times.expected_gcycles(keys) for keys in (["job", "image"], ["new", "image"], [])] == [
+        10,
+        15,
+        30,
+    ]
 
 
 def test_scores_fall_with_the_gap_to_the_best_node():
@@ -147,7 +151,9 @@ def test_demand_counts_a_burst_once_and_stays_finite_for_ever():
 def test_the_shipped_policy_gets_the_plain_cases_right(nodes, sizes_mb, run_gcycles, slots):
     def winners(held=(0, 0), **pairs):
         """Node 0 has each pair's first value, and all the others its second."""
-        by_node = {name: [first, *[rest] * (nodes - 1)] for name, (first, rest) in {"held": held, **pairs}.items()}
+        by_node = {
+            name: [first, *[rest] * (nodes - 1)] for name, (first, rest) in {"held": held, **pairs}.items()
+        }
         pod = {"sizes_mb": sizes_mb, "run_gcycles": run_gcycles, "slots": slots, "free_slots": slots}
         node_scores = scored(view(**pod | by_node), load_policy("ldls"))
         return [node for node, score in enumerate(node_scores) if score == max(node_scores)]

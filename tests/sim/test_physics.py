@@ -72,13 +72,17 @@ def test_tasks_run_faster_on_a_faster_cpu_and_services_do_not():
 def test_a_full_disk_drops_the_idle_image_used_longest_ago(c_runs_s, pulled_again):
     pods = [pod(0, "c", c_runs_s), pod(50, "d", 1), pod(100, "a", 1), pod(200, "c"), pod(200, "d")]
     outcome = pinned(world([node(disk_gb=0.29), node()], IMAGES, pods), 0, 0, 0, 0, 0)
-    assert [name for name, size in zip("cd", outcome.downloaded_bytes[3:], strict=True) if size] == [pulled_again]
+    assert [name for name, size in zip("cd", outcome.downloaded_bytes[3:], strict=True) if size] == [
+        pulled_again
+    ]
 
 
 @pytest.mark.parametrize(("lag_s", "believed_absent"), [(1, 1), (500, 0)])
 def test_the_scheduler_learns_of_an_eviction_only_with_the_inventory(lag_s, believed_absent):
     pods = [pod(0, "c", 1), pod(50, "a", 1), pod(100, "c")]
-    turn = turn_after(world([node(disk_gb=0.2)], IMAGES, pods, knowledge=Knowledge(inventory_lag_s=lag_s)), 0, 0)
+    turn = turn_after(
+        world([node(disk_gb=0.2)], IMAGES, pods, knowledge=Knowledge(inventory_lag_s=lag_s)), 0, 0
+    )
     assert turn.held.item() == 0
     assert turn.view.absent.item() == believed_absent
 
@@ -104,7 +108,7 @@ def test_the_floor_fetches_each_layer_once_at_the_best_rate():
 
 
 def test_with_true_rates_the_estimate_is_what_happens():
-    pods = [pod(0, "c"), pod(1, "a"), pod(2, "b"), pod(3, "a"), pod(14, "c"), pod(15, "d", always=True)]
+    pods = [pod(0, "c"), pod(1, "a"), pod(2, "a"), pod(3, "b"), pod(14, "c"), pod(15, "d", always=True)]
     estimates_s = []
 
     def first_node(turn):

@@ -49,7 +49,9 @@ def test_rows_keep_each_image_s_bytes_and_what_any_two_share():
 def test_bursts_keep_the_mean_rate_and_popularity_follows_zipf():
     pods = draw(burst=(1, 5)).pods
     assert len(pods.arrival_s) / pods.arrival_s[-1] == pytest.approx(2, rel=0.1)
-    assert len(pods.arrival_s) / len(set(zip(pods.arrival_s, pods.template, strict=True))) == pytest.approx(3, rel=0.1)
+    assert len(pods.arrival_s) / len(set(zip(pods.arrival_s, pods.template, strict=True))) == pytest.approx(
+        3, rel=0.1
+    )
     harmonic = sum(1 / rank for rank in range(1, 101))
     assert Counter(pods.template).most_common(1)[0][1] / 6000 == pytest.approx(1 / harmonic, rel=0.15)
 
