@@ -93,8 +93,12 @@ def test_by_default_a_small_job_favours_the_warm_node(bed):
 
 
 @pytest.mark.parametrize("values", [{"extender": {"crowdLimit": 1}}], ids=["1"])
-def test_the_lowest_crowd_limit_spreads_the_same_job_evenly(bed):
-    assert spread_of(bed, "Job", 8, bed.lanes[0].busy) == dict.fromkeys(bed.cluster.nodes, 2)
+def test_the_lowest_crowd_limit_spreads_pods_evenly(bed):
+    """One at a time: in a burst the extender must guess which of two equal nodes took the pod before."""
+    image = image_held_by(bed, bed.lanes[0].busy)
+    nodes = [bed.place(bed.pod(image, cpu=None, parked=True)) for _ in range(8)]
+    assert nodes[0] == bed.lanes[0].busy
+    assert Counter(nodes) == dict.fromkeys(bed.cluster.nodes, 2)
 
 
 # A rule, because the trained policy starts a second copy of its own accord as the warm node fills.

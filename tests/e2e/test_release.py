@@ -140,6 +140,7 @@ def test_helm_test_fails_when_the_built_in_scheduler_was_never_configured(bed):
     release.upgrade(bed.cluster, preset("built-in"))
     with pytest.raises(CommandError, match="never called the extender"):
         bed.cluster.helm("test", release.NAME, *IN_RELEASE, "--timeout=60s")
+    bed.cluster.kubectl("delete", "pod", *IN_RELEASE, "ldls-test")  # a failed one is kept for its log
 
 
 def test_uninstall_names_the_workloads_in_its_way_and_then_leaves_nothing(bed):
