@@ -12,7 +12,7 @@ import os
 import signal
 import sys
 
-from tests.cluster import Node, lifecycle, programs
+from tests.cluster import Node, lifecycle, programs, wait_until
 from tests.cluster.namespaces import processes
 
 HOLDER = programs.CACHE / "holder.pid"  # set by `up` alone, so `down` never ends a test's cluster
@@ -32,7 +32,9 @@ def up(args):
 def down(_):
     if holder := processes.recorded(HOLDER):
         holder.terminate()
-    lifecycle.remove_leftovers()
+        wait_until(lambda: not processes.recorded(HOLDER), 300, "the cluster to be removed")
+    else:
+        lifecycle.remove_leftovers()
 
 
 def execute(args):
