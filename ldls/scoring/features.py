@@ -34,7 +34,7 @@ AMOUNTS = (
     "compute_worth",  # slow compute that later pods would meet in following the image here
     "relied_on",  # what pods would have to pull, were the node out of slots
     "relied_on_per_slot",
-    "relied_on_last_slot",
+    "blocking",  # the same, by the chance that the node's other slots fill too
     "claimed_per_slot",  # the load that the node's images usually bring, over its free slots
     "clash",  # that load, if this image moves in beside it
     "overflow",  # a second pull, should the image's next pods find no slot here
@@ -75,7 +75,7 @@ FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
 # What the paper's Eq. 13 does not have: the features about later pods.
 LOOK_AHEAD = (
     *("duplicate", "evicted", "churned", "shortage", "worth", "pull_worth", "compute_worth", "relied_on"),
-    *("relied_on_per_slot", "relied_on_last_slot", "claimed_per_slot", "clash", "overflow"),
+    *("relied_on_per_slot", "blocking", "claimed_per_slot", "clash", "overflow"),
     *("evicted_share", "turnover", "disk_room", "claimed_load"),
     *("popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size", "fleet_disk_room"),
 )
@@ -134,6 +134,7 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     claim, relied_on_bytes = history.dependence().swapaxes(0, 1)
     claimed_load, relied_on = claim * busy_nodes, relied_on_bytes * (units_per_byte * nodes)
     relied_on /= 1 + relied_on / MOST_RELIED_ON
+    usual_load = (claimed_load + mean["load"] + 0.01) / 2
     disk_room = np.maximum(room_bytes - estimate.missing_bytes, 0) / mean_image_bytes
     # A disk that garbage collection holds near its threshold loses a byte for each that it gains.
     evicted_share = 1 / (1 + np.square(disk_room / EVICTION_ROOM_IMAGES))
@@ -147,16 +148,16 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
         "missing": missing,
         "duplicate": estimate.duplicate_bytes * units_per_byte,
         "evicted": missing * evicted_share,
-        "churned": missing * turnover,
+        "churned": missing * turnover * np.sqrt(evicted_share),
         "shortage": whole_pull * shortage,
         "worth": worth_bytes[:, 0] * units_per_byte,
         "pull_worth": pull * popularity,
         "compute_worth": compute * needs_pull * popularity,
         "relied_on": relied_on,
         "relied_on_per_slot": relied_on * slot_share,
-        "relied_on_last_slot": relied_on * (free_slots == 1),
+        "blocking": relied_on * np.minimum(usual_load, 0.9) ** (free_slots - 1),
         "claimed_per_slot": claimed_load * slot_share,
-        "clash": claimed_load * needs_pull,
+        "clash": np.square(np.minimum(claimed_load, 1.5)) * needs_pull,
         "overflow": whole_pull * slot_share,
         "unit": view.alive,
         "load": load,

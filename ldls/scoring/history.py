@@ -32,9 +32,10 @@ class History:
         self._node_pods = np.zeros((episodes, 1, 1), np.float32)
 
     def demand(self, view: View) -> Floats:
-        """[episode, layer]: the share of bursts that needed each of the pod's layers."""
+        """[episode, layer]: the share of earlier bursts that needed each of the pod's layers."""
+        own_burst = self.repeats(view)[:, None] * np.float32(self._weight)
         bursts = self._totals[1, :, None] + np.float32(PRIOR_BURSTS * self._weight)
-        share: Floats = self._bursts_by_layer[self._each, view.layer_ids] / bursts
+        share: Floats = np.maximum(self._bursts_by_layer[self._each, view.layer_ids] - own_burst, 0) / bursts
         return share
 
     def totals(self) -> Floats:

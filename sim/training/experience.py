@@ -9,12 +9,11 @@ from ldls.scoring.features import AMOUNTS, FEATURES, encode
 from ldls.scoring.scores import mask
 from ldls.scoring.view import Bools, Floats, Ints
 from sim.scheduling.batch import Turn
-from sim.training.advantage import advantages, rewards
+from sim.training.advantage import advantages
 from sim.training.network import Network
 from sim.training.rollout import Job, draw_batch, play
 
 SURE_ABOVE = 0.98  # a choice this certain has no gradient worth computing
-CONTESTED_ABOVE = 0.03  # a node this likely to be picked was in the running
 
 
 class Experience(NamedTuple):
@@ -33,9 +32,8 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
     settings, rng = job.settings, np.random.default_rng(job.seed)
     batch = draw_batch(job, rng)
     each = batch.episode_index
-    kept: list[tuple[Floats, Floats, Floats, Ints, Floats, Floats]] = []
+    kept: list[tuple[Floats, Floats, Floats, Ints, Floats]] = []
     unsure: list[Bools] = []
-    stake = np.zeros((len(batch.worlds), batch.pods, batch.nodes), np.float32)
 
     def sample(turn: Turn) -> Ints:
         view, estimate = turn.view, turn.estimate
@@ -55,9 +53,6 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
         action = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
         unsure.append(log_probability[:, 0] < np.log(SURE_ABOVE))
         (rows,) = unsure[-1].nonzero()
-        chosen: Ints = nodes[each[:, 0], action]
-        contested = np.zeros_like(base)
-        contested[each, nodes] = np.minimum(np.exp(log_probability) / CONTESTED_ABOVE, 1)
         kept.append(
             (
                 features[rows],
@@ -65,26 +60,16 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
                 temperature[rows],
                 action[rows],
                 log_probability[rows, action[rows]],
-                contested[rows],
             )
         )
-        image_bytes = view.layer_bytes.sum(axis=1, keepdims=True)
-        stake[:, batch.placed] = 1 - estimate.missing_bytes / np.maximum(image_bytes, 1)
+        chosen: Ints = nodes[each[:, 0], action]
         return chosen
 
     with torch.inference_mode():
         played = play(batch, sample, settings, rng)
-    features, base, temperature, action, log_probability, contested = map(
-        np.concatenate, zip(*kept, strict=True)
-    )
-    pod, episode = np.nonzero(unsure)
-    reward = rewards(played.cost.astype(np.float32)).reshape(len(batch.worlds), -1)
-    advantage = np.empty(len(pod), np.float32)
-    for index in range(len(batch.worlds)):
-        own = episode == index
-        advantage[own] = advantages(reward[index], stake[index], pod[own], contested[own], settings)
+    advantage = advantages(played.cost, settings.gamma)
     # Every world gets the same say, or else the few whose queues explode would drown out the rest.
-    world = episode // settings.replicas
-    spread = np.sqrt(np.bincount(world, advantage**2) / np.maximum(np.bincount(world), 1), dtype=np.float32)
-    advantage /= spread[world] + 1e-6
-    return Experience(features, base, temperature, action, log_probability, advantage), played.startup_s
+    advantage /= advantage.std(axis=(1, 2), keepdims=True) + 1e-6
+    by_decision = advantage.reshape(len(batch.worlds), -1).T[np.array(unsure)].astype(np.float32)
+    features, base, temperature, action, log_probability = map(np.concatenate, zip(*kept, strict=True))
+    return Experience(features, base, temperature, action, log_probability, by_decision), played.startup_s
