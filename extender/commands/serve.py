@@ -70,8 +70,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     # The arrays are small: BLAS threads would only spin on the cores that kube-scheduler needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # ONNX Runtime otherwise reports its use to Microsoft.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     from extender.server import serve
 
     logging.basicConfig(level=args.log_level.upper(), format="%(asctime)s %(levelname)s %(message)s")
