@@ -18,6 +18,7 @@ HORIZON_BURSTS = 100  # a layer wanted once in this many bursts counts as half c
 EVICTION_ROOM_IMAGES = 5  # with room for this many average images, half of new bytes count as evicting
 LEAST_TURNOVER = 0.3  # disks that turn over much less than this have no churn to compare
 MOST_RELIED_ON = 4  # average pulls; once a full node's images are copied elsewhere, the harm is over
+HALF_BUSY_LOAD = 0.3
 
 AMOUNTS = (
     "queue",  # lost to other pulls (Eq. 13)
@@ -29,6 +30,8 @@ AMOUNTS = (
     "evicted",  # bytes that garbage collection would remove to make room
     "churned",  # missing bytes, by how fast the disk turns over: a fast one evicts what is still in use
     "shortage",  # the whole image, if the nodes that have it are about to run out of slots
+    "waiting",  # for this image's pull in a busy fleet, when a second copy would take no longer
+    "displacing",  # the slots that the image will use, by the speed of the link that they keep from others
     "worth",  # missing bytes, by their demand and their scarcity
     "pull_worth",  # the pull, by the image's demand
     "compute_worth",  # slow compute that later pods would meet in following the image here
@@ -76,7 +79,7 @@ FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
 LOOK_AHEAD = (
     *("duplicate", "evicted", "churned", "shortage", "worth", "pull_worth", "compute_worth", "relied_on"),
     *("relied_on_per_slot", "blocking", "claimed_per_slot", "clash", "overflow"),
-    *("evicted_share", "turnover", "disk_room", "claimed_load"),
+    *("waiting", "displacing", "evicted_share", "turnover", "disk_room", "claimed_load"),
     *("popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size", "fleet_disk_room"),
 )
 
@@ -119,6 +122,9 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     popularity = image_demand / (image_demand + 1 / HORIZON_BURSTS)
     busy_nodes, warm_slots = mean["load"] * nodes, mean["warm_slots"] * nodes
     expected_nodes = image_demand * busy_nodes
+    busyness = mean["load"] / (mean["load"] + HALF_BUSY_LOAD)
+    copies = mean["warm"] * nodes
+    claim_of_copy = np.minimum(expected_nodes / (copies + 1) + 1 / mean["slots"], 1)
     # The number of its pods at one time swings by about the square root of its mean.
     variance = expected_nodes * mean["slots"]
     shortage = variance / (variance + np.square(warm_slots) + 0.01)
@@ -128,6 +134,7 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     free_slots = np.maximum(view.free_slots, 1)
     slot_share = 1 / free_slots
     pull, missing = estimate.pull_s / unit_s, estimate.missing_bytes * units_per_byte
+    queue, slowness = estimate.queue_s / unit_s, s_per_byte / mean["s_per_byte"]
     whole_pull = needs_pull * (image_bytes * units_per_byte)
     compute = np.maximum(estimate.compute_s - lowest(estimate.compute_s, view.alive), 0) / unit_s
     worth_bytes = (view.layer_bytes * wanted / np.square(1 + estimate.copies))[:, None] @ view.absent
@@ -141,7 +148,7 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     turnover /= mean["turnover"] + LEAST_TURNOVER
 
     by_node = {
-        "queue": estimate.queue_s / unit_s,
+        "queue": queue,
         "pull": pull,
         "compute": compute,
         "backlog": view.queue_s * needs_pull / unit_s,
@@ -150,6 +157,8 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
         "evicted": missing * evicted_share,
         "churned": missing * turnover * np.sqrt(evicted_share),
         "shortage": whole_pull * shortage,
+        "waiting": queue * (1 - needs_pull) * busyness,
+        "displacing": needs_pull * (busyness * claim_of_copy) / slowness,
         "worth": worth_bytes[:, 0] * units_per_byte,
         "pull_worth": pull * popularity,
         "compute_worth": compute * needs_pull * popularity,
@@ -164,7 +173,7 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
         "slot_share": slot_share,
         "needs_pull": needs_pull,
         "pulls": view.pulls,
-        "slowness": s_per_byte / mean["s_per_byte"],
+        "slowness": slowness,
         "cpu_slowness": s_per_gcycle / mean["s_per_gcycle"],
         "evicted_share": evicted_share,
         "turnover": turnover,
@@ -176,7 +185,7 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     by_cluster = {
         "popularity": popularity,
         "expected_pods": expected_nodes,
-        "copies": mean["warm"] * nodes,
+        "copies": copies,
         "warm_slots": warm_slots,
         "repeat": history.repeats(view)[:, None],
         "burst_size": (pods + 1) / (bursts + 1),

@@ -30,7 +30,7 @@ class Experience(NamedTuple):
 def collect(job: Job, network: Network) -> tuple[Experience, float]:
     """Returns one batch's experience, and its typical start-up."""
     settings, rng = job.settings, np.random.default_rng(job.seed)
-    batch = draw_batch(job, rng)
+    batch = draw_batch(job, settings.replicas, rng)
     each = batch.episode_index
     kept: list[tuple[Floats, Floats, Floats, Ints, Floats]] = []
     unsure: list[Bools] = []
@@ -66,7 +66,7 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
         return chosen
 
     with torch.inference_mode():
-        played = play(batch, sample, settings, rng)
+        played = play(batch, sample, settings.replicas, settings, rng)
     advantage = advantages(played.cost, settings.gamma)
     # Every world gets the same say, or else the few whose queues explode would drown out the rest.
     advantage /= advantage.std(axis=(1, 2), keepdims=True) + 1e-6

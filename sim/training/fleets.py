@@ -40,7 +40,8 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
     link_mbps = image_mb * 1e6 / BYTES_PER_MBIT / (pull_s * (1 - unpack_share))
     # If every pod pulled its whole image, each link would be this busy.
     rate_per_s = _log_uniform(rng, 0.15, 2.0) * nodes / pull_s
-    run_s = rng.uniform(0.04, 0.5) * nodes * slots / rate_per_s
+    # A fleet with few slots needs more of them spare, or bursts queue for a slot whatever the policy.
+    run_s = rng.uniform(0.04, min(0.55, 0.06 * (nodes * slots) ** 0.5)) * nodes * slots / rate_per_s
     catalogs_held = _log_uniform(rng, 0.2, 0.7) if tight else _log_uniform(rng, 1, 25)
     disk_images = max(catalogs_held * images / nodes, _log_uniform(rng, 10, 30))
     span_s = shape.tasks / rate_per_s

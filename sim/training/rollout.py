@@ -14,7 +14,7 @@ from sim.training.settings import Settings
 from sim.world.ranges import Doubles
 from sim.world.world import Setting
 
-MIN_WORLDS, MAX_WORLDS = 2, 64
+MIN_WORLDS, MAX_WORLDS = 2, 100
 NODES_PER_POD_OF_WORK = 60  # scoring this many nodes takes as long as simulating one pod
 # Evaluation seeds are single numbers, so training never draws an evaluation's world.
 TRAINING_STREAM = 7
@@ -39,7 +39,7 @@ class Played(NamedTuple):
     startup_s: float  # geometric mean over the episodes
 
 
-def draw_batch(job: Job, rng: np.random.Generator) -> Batch:
+def draw_batch(job: Job, replicas: int, rng: np.random.Generator) -> Batch:
     """Each world comes `replicas` times in a row. An iteration's jobs span the fleet sizes, largest first."""
     settings = job.settings
     shape = random_shape(1 - (job.index + rng.random()) / settings.batches, rng)
@@ -50,13 +50,15 @@ def draw_batch(job: Job, rng: np.random.Generator) -> Batch:
 
     worlds = [draw_setting().draw((*job.seed, 1))]
     work = len(worlds[0].pods.work) * (1 + len(worlds[0].fleet) / NODES_PER_POD_OF_WORK) / 1.5
-    count = np.clip(round(settings.batch_pods / work / settings.replicas), MIN_WORLDS, MAX_WORLDS)
+    count = np.clip(round(settings.batch_pods / work / replicas), MIN_WORLDS, MAX_WORLDS)
     worlds += [draw_setting().draw((*job.seed, 1 + index)) for index in range(1, count)]
-    return Batch([world for world in worlds for _ in range(settings.replicas)])
+    return Batch([world for world in worlds for _ in range(replicas)])
 
 
-def play(batch: Batch, scheduler: Scheduler, settings: Settings, rng: np.random.Generator) -> Played:
-    replicas, objective = settings.replicas, settings.objective
+def play(
+    batch: Batch, scheduler: Scheduler, replicas: int, settings: Settings, rng: np.random.Generator
+) -> Played:
+    objective = settings.objective
     worlds = len(batch.worlds) // replicas
     restarted = rng.random(worlds) < settings.restart_share
     restart_pod = np.where(restarted, rng.integers(batch.pods, size=worlds), -1).repeat(replicas)

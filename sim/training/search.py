@@ -10,13 +10,14 @@ from sim.scheduling.served import served
 from sim.training.rollout import Job, draw_batch, play
 from sim.world.ranges import Doubles
 
-EXCESS_CAP = 0.2  # of the mean start-up; one jammed queue must not steer the search
+MIRRORED_PAIR = 2
+EXCESS_CAP = 0.06  # of the mean start-up; one jammed queue must not steer the search
 
 
 def search_gradient(job: Job, linear: Floats) -> tuple[Doubles, float]:
     """Try mirrored changes to the prices. Returns the cost's gradient, and the typical start-up."""
     settings, rng = job.settings, np.random.default_rng(job.seed)
-    batch = draw_batch(job, rng)
+    batch = draw_batch(job, MIRRORED_PAIR, rng)
     visible = np.array([name not in settings.hidden_features for name in AMOUNTS])
     half = rng.standard_normal((len(batch.worlds) // 2, 1, len(AMOUNTS)), np.float32) * visible
     noise = np.concatenate([half, -half], axis=1).reshape(-1, len(AMOUNTS))
@@ -27,7 +28,7 @@ def search_gradient(job: Job, linear: Floats) -> tuple[Doubles, float]:
         correction: Floats = np.einsum("fen,ef->en", encoded.features[: len(AMOUNTS)], prices)
         return estimate.finish_s + encoded.unit_s * correction
 
-    played = play(batch, served(policy), settings, rng)
+    played = play(batch, served(policy), MIRRORED_PAIR, settings, rng)
     cost = played.cost.mean(axis=2)
-    excess = np.clip(cost - cost.mean(axis=1, keepdims=True), -EXCESS_CAP, EXCESS_CAP)
+    excess = np.tanh((cost - cost.mean(axis=1, keepdims=True)) / EXCESS_CAP)
     return excess.ravel() @ noise / len(noise), played.startup_s

@@ -9,7 +9,7 @@ class Objective(msgspec.Struct, frozen=True):
     """What a pod costs, in seconds."""
 
     startup: float = 1.0  # for each second until it starts
-    compute: float = 0.9  # for each second that it runs
+    compute: float = 0.8  # for each second that it runs
     gigabyte: float = 0.0  # for each GB that it downloads from the registry
     imbalance: float = 0.0  # for a node that is full while the others are empty
 
@@ -23,12 +23,12 @@ class Settings(msgspec.Struct, frozen=True):
     look_ahead: bool = True  # show the features about later pods
 
     batches: int = 4  # an iteration; each has its own fleet size and length, and is one worker's job
-    batch_pods: int = 100_000  # placements in a batch, about
+    batch_pods: int = 150_000  # placements in a batch, about
     replicas: int = 4  # episodes on the same world, which are each other's baseline
     restart_share: float = 0.15  # of worlds in which the extender loses its history once
 
-    search_iterations: int = 12
-    search_sigma: float = 0.15
+    search_iterations: int = 36
+    search_sigma: float = 0.12
     search_rate: float = 0.1
 
     ppo_iterations: int = 150
