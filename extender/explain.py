@@ -15,7 +15,7 @@ TOP_NODES = 20
 class NodeReasons(Struct):
     node: str
     score: int
-    masked: str  # "crowded", "no disk room" or ""
+    masked: str  # "crowded", "no disk room", "needless pull" or ""
     inventory: str  # "fresh", "stale", "missing" or "corrupt"
     layers: int
     layers_missing: int  # neither held nor booked
@@ -45,7 +45,8 @@ def explain(decision: Decision, cluster: Cluster) -> Explanation:
         def at(values: Floats) -> float:
             return round(values.item(0, column), 3)
 
-        why_masked = "no disk room" if mask.no_disk_room[0, column] else "crowded"
+        causes = {"no disk room": mask.no_disk_room, "crowded": mask.crowded}
+        why_masked = next((cause for cause, nodes in causes.items() if nodes[0, column]), "needless pull")
         return NodeReasons(
             node=cluster.nodes.names[column],
             score=decision.scores.item(0, column),

@@ -10,6 +10,7 @@ from ldls.scoring.view import Bools, Floats, Ints, View
 MAX_SCORE = 10
 NEAR_TIE_S = 1.0  # estimates are no better than this, so closer nodes are left to kube-scheduler
 DEFAULT_CROWD_LIMIT = 10
+MAX_RACING_PULLS = 2
 
 
 @dataclass(slots=True)
@@ -18,15 +19,22 @@ class Mask:
 
     crowded: Bools
     no_disk_room: Bools
-    allowed: Bools  # feasible and unmasked; every feasible node, if that would leave none
+    allowed: Bools  # feasible, neither of those, and no needless pull; never empty
 
 
 def mask(view: View, estimate: Estimate, crowd_limit: int = DEFAULT_CROWD_LIMIT) -> Mask:
-    """Rule out nodes with no room for the layers, or `crowd_limit` more such pods than the emptiest."""
+    """Rule out full disks, nodes with `crowd_limit` more such pods than the emptiest, and needless pulls."""
     no_disk_room = estimate.missing_bytes > np.maximum(view.disk_bytes - view.disk_used_bytes, 0)
     roomy = _or_else(view.feasible & ~no_disk_room, view.feasible)
     crowded = view.siblings >= lowest(view.siblings, roomy) + crowd_limit
-    return Mask(crowded, no_disk_room, roomy & ~crowded)
+    allowed = roomy & ~crowded
+    # A second pull of an image leaves a spare copy for free. More of them only load the registry.
+    pulling = (estimate.absent_images == 0) & (view.wait_s > 0)
+    if np.count_nonzero(pulling) >= MAX_RACING_PULLS:
+        racing = pulling.sum(axis=1, keepdims=True) >= MAX_RACING_PULLS
+        no_sooner = estimate.start_s > lowest(estimate.start_s, pulling & allowed) - NEAR_TIE_S
+        allowed &= ~(racing & no_sooner & (estimate.absent_images > 0))
+    return Mask(crowded, no_disk_room, allowed)
 
 
 def scores(view: View, estimate: Estimate, cost_s: Floats, allowed: Bools) -> Ints:

@@ -44,8 +44,9 @@ PODS = [
 
 
 def kubernetes_pod(index, **fields):
-    job = {"restartPolicy": "Never", "requests": {"cpu": "1", "memory": "1Gi"}}
-    return objects.pod(f"pod-{index}", *PODS[index][1].split(), **job, **fields)
+    images = PODS[index][1].split()
+    one_slot = {"cpu": f"{1000 // len(images)}m", "memory": f"{1024 // len(images)}Mi"}
+    return objects.pod(f"pod-{index}", *images, restartPolicy="Never", requests=one_slot, **fields)
 
 
 def kubernetes_state(now_s, outcome, placed, pulls):

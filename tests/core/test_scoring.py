@@ -122,6 +122,14 @@ def test_a_masked_node_scores_strictly_lowest(held, limit):
     assert masked < min(others)
 
 
+@pytest.mark.parametrize(
+    ("wait_s", "masked"), [([14, 0, 0], False), ([14, 14, 0], True), ([30, 30, 0], False)]
+)
+def test_a_third_download_of_an_image_is_masked_unless_it_is_sooner(wait_s, masked):
+    racing = view([3, 3 if wait_s[1] else 0, 0], wait_s=wait_s, queue_s=wait_s)
+    assert mask(racing, estimate(racing)).allowed[0].tolist() == [True, True, not masked]
+
+
 def test_a_mask_that_would_leave_no_node_is_dropped():
     assert scored(view([1, 0], disk_used_bytes=50e9)) == [10, 0]
 
