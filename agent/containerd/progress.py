@@ -9,12 +9,13 @@ from typing import NamedTuple
 from agent.containerd import api_pb2 as api
 from agent.containerd.client import Client, seconds
 from agent.rates.meter import Meter, Transfer
+from ldls.cluster.recent import Recent
 from ldls.images.layers import key_of
 from ldls.images.reference import DIGEST_PATTERN
 
 # An abandoned download stays listed for a day. One that is still for this long is taken to be one.
 STALLED_S = 60.0
-MAX_OPEN_UNPACKS = 1000
+MAX_OPEN_UNPACKS = 1000  # a failed unpack is never committed
 
 # An ingest's `expected` field stays empty, and imports use other prefixes.
 _LAYER_REF = re.compile(rf"layer-(?:.*@)?({DIGEST_PATTERN})")
@@ -31,7 +32,7 @@ class Progress:
         self.downloading = False
         self._client = client
         self._meter = meter
-        self._prepared_at_s: dict[str, float] = {}
+        self._prepared_at_s: Recent[str, float] = Recent(MAX_OPEN_UNPACKS)
         # What happened before the agent came is unknown, so those downloads count from here.
         self._marks = {digest: _mark(ingest) for digest, ingest in self._layer_ingests().items()}
 
@@ -51,9 +52,7 @@ class Progress:
         self._meter.tick(downloading=self.downloading)
 
     def prepared(self, snapshot: api.SnapshotEvent, at_s: float) -> None:
-        self._prepared_at_s[snapshot.key] = at_s
-        if len(self._prepared_at_s) > MAX_OPEN_UNPACKS:  # a failed unpack is never committed
-            del self._prepared_at_s[next(iter(self._prepared_at_s))]
+        self._prepared_at_s.put(snapshot.key, at_s)
 
     def committed(self, snapshot: api.SnapshotEvent, at_s: float) -> None:
         prepared_at_s = self._prepared_at_s.pop(snapshot.key, None)

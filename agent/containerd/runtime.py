@@ -15,14 +15,20 @@ from agent.runtime import Holdings, RuntimeUnavailableError
 from ldls.images.layers import key_of
 from ldls.images.platforms import Platform
 
-# A download has to be seen once while it runs, and it starts just after its snapshot is prepared.
-EAGER_POLL_S, EAGER_FOR_S = 0.04, 3.0
-BUSY_POLL_S = 0.25
-IDLE_POLL_S = 2.0
+EAGER_POLL_S, BUSY_POLL_S, IDLE_POLL_S = 0.04, 0.5, 2.0
+POLL_SHARE = 1 / 8  # of the time since an unpack was prepared
 
 _SNAPSHOTTER_FOLDER = "io.containerd.snapshotter.v1."
 _SNAPSHOTTER_LABEL = "containerd.io/gc.ref.snapshot."
 _CONFIGS_ASKED = 20
+
+
+def poll_after_s(since_prepare_s: float, *, downloading: bool) -> float:
+    """A download has to be seen once while it runs, and it starts just after its snapshot is prepared.
+
+    Polls then thin out, since a download that falls between two is short beside the time already measured.
+    """
+    return min(max(since_prepare_s * POLL_SHARE, EAGER_POLL_S), BUSY_POLL_S if downloading else IDLE_POLL_S)
 
 
 class Containerd:
@@ -53,10 +59,8 @@ class Containerd:
         return Holdings(images, snapshots, layer_blobs)
 
     def wait(self, timeout_s: float) -> bool:
-        if time.monotonic() - self._unpack_seen_at_s < EAGER_FOR_S:
-            poll_s = EAGER_POLL_S
-        else:
-            poll_s = BUSY_POLL_S if self._progress.downloading else IDLE_POLL_S
+        since_prepare_s = time.monotonic() - self._unpack_seen_at_s
+        poll_s = poll_after_s(since_prepare_s, downloading=self._progress.downloading)
         changes = [self._note(event) for event in self._events.take(min(timeout_s, poll_s))]
         self._progress.poll(time.time())
         return any(changes)

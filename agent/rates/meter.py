@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Set
 from typing import NamedTuple
 
 from agent.rates.average import Speed
+from ldls.cluster.recent import Recent
 from ldls.formats.inventory import HeldImage
 
 LINK_HALF_LIFE_S = 3.0
@@ -18,7 +19,7 @@ MIN_SAMPLE_BYTES = 2 << 20  # anything smaller measures round trips and mounts
 # Progress comes in steps of 1 MiB for each layer, so a sample cut from running downloads has to be large.
 RUNNING_SAMPLE_BYTES = 48 << 20
 MIN_OVERLAP_S = 0.5
-MAX_REMEMBERED_LAYERS = 2000
+MAX_REMEMBERED_LAYERS = 2000  # failed pulls leave layers that no image claims
 
 # Called as downloads begin. Its result is called as they end, for the keys of the blobs that other nodes held
 # at the beginning, or None if that is unknown.
@@ -53,20 +54,18 @@ class Meter:
         self._transfers: list[Transfer] = []
         self._counted_until_s = -math.inf
         self._started_at_s: dict[int, float] = {}  # by blob
-        self._downloads: dict[int, Span] = {}  # by blob
-        self._unpacks: dict[int, Span] = {}  # by chain
+        self._downloads: Recent[int, Span] = Recent(MAX_REMEMBERED_LAYERS)  # by blob
+        self._unpacks: Recent[int, Span] = Recent(MAX_REMEMBERED_LAYERS)  # by chain
         self._last_pull: Span | None = None
 
     def transferred(self, transfer: Transfer, *, done: bool) -> None:
         self._transfers.append(transfer)
         self._started_at_s.setdefault(transfer.blob, transfer.start_s)
         if done:
-            self._downloads[transfer.blob] = Span(self._started_at_s.pop(transfer.blob), transfer.end_s)
-            _forget_oldest(self._downloads)
+            self._downloads.put(transfer.blob, Span(self._started_at_s.pop(transfer.blob), transfer.end_s))
 
     def unpacked(self, chain: int, prepared_at_s: float, committed_at_s: float) -> None:
-        self._unpacks[chain] = Span(prepared_at_s, committed_at_s)
-        _forget_oldest(self._unpacks)
+        self._unpacks.put(chain, Span(prepared_at_s, committed_at_s))
 
     def tick(self, *, downloading: bool) -> None:
         """Call after each round of `transferred`."""
@@ -117,8 +116,3 @@ class Meter:
             busy_s += max(transfer.end_s - max(transfer.start_s, until_s), 0)
             until_s = max(until_s, transfer.end_s)
         speed.add(size_bytes, busy_s)
-
-
-def _forget_oldest(spans: dict[int, Span]) -> None:
-    if len(spans) > MAX_REMEMBERED_LAYERS:  # failed pulls leave layers that no image claims
-        del spans[next(iter(spans))]

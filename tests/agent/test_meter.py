@@ -1,9 +1,12 @@
 """Speeds from hand-made timelines of containerd's ingests and snapshots."""
 
+import math
+
 import pytest
 
 from agent.containerd import api_pb2 as api
 from agent.containerd.progress import Progress
+from agent.containerd.runtime import poll_after_s
 from agent.rates.meter import Meter, Transfer
 from ldls.formats.inventory import HeldImage
 from ldls.images.layers import Layer
@@ -124,3 +127,12 @@ def test_abandoned_resumed_and_imported_ingests_do_not_spoil_the_speed():
     del client.running[2]
     progress.poll(1005)
     assert meter.link.bytes_per_s == 10 * MB
+
+
+def test_polls_start_soon_after_a_pull_and_thin_out():
+    polled_at_s = [0.0]
+    while polled_at_s[-1] < 10:
+        polled_at_s.append(polled_at_s[-1] + poll_after_s(polled_at_s[-1], downloading=True))
+    assert polled_at_s[5] <= 0.2 + 1e-9  # a fast link brings a small layer in a fraction of a second
+    assert len(polled_at_s) < 50
+    assert poll_after_s(math.inf, downloading=False) == 2
