@@ -46,13 +46,14 @@ def explain(decision: Decision, cluster: Cluster) -> Explanation:
             return round(values.item(0, column), 3)
 
         causes = {"no disk room": mask.no_disk_room, "crowded": mask.crowded}
+        own_layers = is_layer if view.foreign is None else is_layer - view.foreign[0, :, column]
         why_masked = next((cause for cause, nodes in causes.items() if nodes[0, column]), "needless pull")
         return NodeReasons(
             node=cluster.nodes.names[column],
             score=decision.scores.item(0, column),
             masked="" if mask.allowed[0, column] else why_masked,
             inventory=cluster.reports.state(column),
-            layers=int(is_layer.sum()) if decision.situation.keys else 0,
+            layers=int(own_layers.sum()) if decision.situation.keys else 0,
             layers_missing=int(is_layer @ view.absent[0, :, column]),
             download_bytes=int(at(times.download_bytes)),
             link_bytes_per_s=at(view.link_bytes_per_s),

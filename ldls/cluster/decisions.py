@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class Scorer:
         likely = likely_node(view, decision.scores)
         if decision.pod.uid not in self._observed and view.alive.shape[1] == cluster.nodes.width:
             self._observed.put(decision.pod.uid, None)
-            cluster.history.observe(view, decision.estimate, likely)
+            cluster.history.observe(_as_placed(view, likely.item()), decision.estimate, likely)
         name: str = cluster.nodes.names[likely.item()]
         cluster.expect(decision.pod, name, now_s)
         return name
@@ -78,6 +78,14 @@ class Scorer:
                 self._failure_logged = True
             return None
         return cost_s
+
+
+def _as_placed(view: View, column: int) -> View:
+    """A placed pod is demand for its own platform's layers, and only their holders could have spared it."""
+    if view.foreign is None:
+        return view
+    layer_bytes = view.layer_bytes * (1 - view.foreign[:, :, column])
+    return replace(view, layer_bytes=layer_bytes, absent=view.absent + view.foreign)
 
 
 def _best_only(view: View, node_scores: Ints, allowed: Bools) -> Ints:

@@ -17,6 +17,7 @@ class Row:
     is_record: bool
     absent: int  # bit masks of nodes
     has_blob: int
+    wanted: int = -1  # the nodes of the platforms whose images have it
 
 
 def rows_of(
@@ -45,8 +46,9 @@ def rows_of(
                 if chain in rows:
                     rows[chain].absent |= scope & ~present
                     rows[chain].has_blob |= has_blob
+                    rows[chain].wanted |= scope
                 else:
-                    rows[chain] = Row(size_bytes, False, scope & ~present, has_blob)
+                    rows[chain] = Row(size_bytes, False, scope & ~present, has_blob, scope)
     if len(rows) > MAX_ROWS:
         ranked = sorted(rows, key=lambda key: (not rows[key].is_record, -rows[key].size_bytes))
         rows = {key: rows[key] for key in ranked[:MAX_ROWS]}

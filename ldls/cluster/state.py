@@ -143,13 +143,13 @@ class Cluster:
 
     def situation(self, pod: Pod, offered: Sequence[str], now_s: float) -> Situation:
         """One pod against every node. The view shares arrays with this state, so use it at once."""
+        # A pod that is being scheduled again must not follow its own booking.
         if pod.uid in self.placements.provisional:
-            self.remove_pod(
-                pod.uid, now_s
-            )  # it is being scheduled again, and must not follow its own booking
+            self.remove_pod(pod.uid, now_s)
         feasible = self._feasible(offered, now_s)
         nodes, ledger = self.nodes, self.ledger
-        rows, sources = rows_of(pod.images, self._scopes(feasible), self.images, self.stock, ledger.booked.of)
+        scopes = self._scopes(feasible)
+        rows, sources = rows_of(pod.images, scopes, self.images, self.stock, ledger.booked.of)
         keys = list(rows)
         table = list(rows.values()) or [Row(0, False, 0, 0)]
         dead = ((1 << nodes.width) - 1) ^ nodes.alive_mask
@@ -181,6 +181,8 @@ class Cluster:
             disk_bytes=nodes.disk_bytes,
             disk_used_bytes=nodes.disk_used_bytes + ledger.booked_bytes,
         )
+        if len(scopes) > 1:
+            view.foreign = unpacked([nodes.alive_mask & ~row.wanted for row in table], nodes.width)
         return Situation(view, keys, sources)
 
     def _feasible(self, offered: Sequence[str], now_s: float) -> Bools:

@@ -36,6 +36,8 @@ class Estimate:
 def estimate(view: View) -> Estimate:
     episodes, layers, nodes = view.absent.shape
     copies = nodes - view.absent @ np.ones(nodes, np.float32)
+    if view.foreign is not None:
+        copies -= view.foreign @ np.ones(nodes, np.float32)
     weights = np.empty((episodes, 3, layers), np.float32)
     weights[:, 0] = view.layer_bytes
     weights[:, 1] = view.layer_bytes * (copies > 0)

@@ -48,3 +48,7 @@ class View:
     siblings: Floats  # unfinished pods with this pod's images
     disk_bytes: Floats  # positive
     disk_used_bytes: Floats  # booked layers included
+
+    # [episode, layer, node]: 1 where the node is of a platform that has no use for the layer, and so is
+    # not `absent` though it holds no copy. None in a fleet of one platform.
+    foreign: Floats | None = None

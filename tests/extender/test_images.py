@@ -7,6 +7,7 @@ import pytest
 from extender.kube.pods import MAX_IMAGES, pod_from_dict
 from ldls.cluster.images import UNKNOWN_IMAGE_BYTES, Source
 from ldls.cluster.objects import DEFAULT_PLATFORM
+from ldls.images.platforms import Platform
 from tests.extender.objects import container, digest, image, inventory, node, pod
 from tests.extender.world import APP, APP_1, APP_2, BASE, HUGE, HUGE_APP, NEW_APP, World
 
@@ -86,6 +87,25 @@ def test_each_platform_is_charged_for_its_own_layers():
     world.put(node("arm_warm", arch="arm64"), node("arm_cold", arch="arm64"), inventory("arm_warm", arm))
     assert world.megabytes(pod("p", APP)) == {"amd_warm": 0, "amd_cold": 110, "arm_warm": 0, "arm_cold": 30}
     assert world.megabytes(pod("p", APP), "arm_cold") == {"arm_cold": 30}
+
+
+def test_nodes_of_another_platform_hold_no_copies():
+    world = fleet(amd_warm=[APP_1], amd_cold=[])
+    world.put(node("arm_1", arch="arm64"), node("arm_2", arch="arm64"))
+    asked, arm = pod("p", APP), image(APP, debian_arm=25, app_arm=5)
+    world.cluster.images.learn(pod_from_dict(asked).images[0], Platform("linux", "arm64"), arm.layers)
+    decision = world.decide(asked)
+    copies = dict(zip(decision.situation.keys, decision.estimate.copies[0], strict=True))
+    assert [copies[layer.chain] for layer in (*APP_1.layers, *arm.layers)] == [1, 1, 1, 0, 0]
+    layers = {name: reasons.layers for name, reasons in world.reasons(asked).items()}
+    assert layers == {"amd_warm": 3, "amd_cold": 3, "arm_1": 2, "arm_2": 2}
+
+    assert world.scorer.commit(decision, world.now_s) == "amd_warm"
+    spared_bytes = world.cluster.history.dependence()[0, 1]
+    assert [name for name, column in world.cluster.nodes.columns.items() if spared_bytes[column]] == [
+        "amd_warm"
+    ]
+    assert spared_bytes.sum() == 110e6 / 2
 
 
 def test_an_inventory_that_comes_before_its_node_takes_the_nodes_platform():
