@@ -56,6 +56,8 @@ async def connect(kubeconfig: Path | None) -> Api:
             await config.load_kube_config(file, client_configuration=configuration, persist_config=False)
         else:
             config.load_incluster_config(configuration)
+            # HTTPS_PROXY is for registries. aiohttp would use it here too, knowing no ranges in NO_PROXY.
+            configuration.client_session_kwargs = {"trust_env": False}
         return Api(configuration)
     except (config.ConfigException, OSError, ValueError, TypeError, yaml.YAMLError) as error:
         source = file or "no kubeconfig, and not inside a cluster"

@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack, closing
 
 import pytest
+from kubernetes.aio import config
 
 from extender.kube.api import connect
 from extender.kube.secrets import secret_reader
@@ -130,6 +131,21 @@ async def test_a_pull_secret_is_read_by_name(api, tmp_path):
     found = [await asyncio.to_thread(read, "default", name) for name in ("login", "absent")]
     await connection.close()
     assert found == [b'{"auths": {}}', None]
+
+
+async def test_in_a_pod_the_registries_proxy_is_not_used_for_the_api_server(tmp_path, monkeypatch):
+    with closing(FakeApi()) as api, closing(Proxy(api.port)) as registry_proxy:
+        registry_proxy.refusing = True
+        host = f"http://127.0.0.1:{api.port}"
+        monkeypatch.setattr(config, "load_incluster_config", lambda found: setattr(found, "host", host))
+        monkeypatch.delenv("KUBECONFIG", raising=False)
+        monkeypatch.setenv("HOME", str(tmp_path))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{registry_proxy.port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.0/8")
+        connection = await connect(None)
+        async with connection.get("/api/v1/nodes", {"limit": 1}, 5) as reply:
+            assert not (await reply.json())["items"]
+        await connection.close()
 
 
 def test_a_silently_cut_watch_is_noticed_and_misses_nothing(api, proxy, ldls):
