@@ -11,11 +11,10 @@ from kubernetes import client, config
 
 from ldls.errors import InputError
 from ldls.formats import inventory
-from ldls.formats.inventory import Inventory, NodeInventory
+from ldls.formats.inventory import API_PATH, Inventory, NodeInventory
 
 TIMEOUT_S = (3, 10)  # to connect, to read
 PAGE_ITEMS = 10
-_INVENTORIES = f"/apis/{inventory.GROUP}/{inventory.VERSION}/{inventory.PLURAL}"
 
 Reply = TypeVar("Reply")
 
@@ -82,7 +81,7 @@ class Api:
 
     def own_inventory(self) -> Inventory | None:
         try:
-            resource = self._request("GET", f"{_INVENTORIES}/{self.node_name}", NodeInventory, {})
+            resource = self._request("GET", f"{API_PATH}/{self.node_name}", NodeInventory, {})
         except ApiError as error:
             if error.status == 404:
                 return None
@@ -92,7 +91,7 @@ class Api:
     def other_inventories(self) -> Iterator[Inventory]:
         query = {"limit": str(PAGE_ITEMS)}
         while True:
-            page = self._request("GET", _INVENTORIES, _Page, query)
+            page = self._request("GET", API_PATH, _Page, query)
             others = (item for item in page.items if item.metadata.name != self.node_name)
             yield from filter(None, map(_readable, others))
             if not page.metadata.next_page:
@@ -109,11 +108,11 @@ class Api:
             {"op": "add", "path": "/metadata/ownerReferences", "value": owners},
         ]
         try:
-            self._request("PATCH", f"{_INVENTORIES}/{self.node_name}", msgspec.Raw, {}, patch)
+            self._request("PATCH", f"{API_PATH}/{self.node_name}", msgspec.Raw, {}, patch)
         except ApiError as error:
             if error.status != 404:
                 raise
-            self._request("POST", _INVENTORIES, msgspec.Raw, {}, resource)
+            self._request("POST", API_PATH, msgspec.Raw, {}, resource)
 
     def _request(
         self, method: str, path: str, reply: type[Reply], query: dict[str, str], body: object = None

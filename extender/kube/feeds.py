@@ -58,11 +58,10 @@ def feeds(cluster: Cluster, on_pod: Callable[[PodObject, Pod], object] | None = 
         if on_pod:
             on_pod(decoded, pod)
 
-    inventories = f"/apis/{inventory.GROUP}/{inventory.VERSION}/{inventory.PLURAL}"
     return {
         "Node": Feed("nodes", "/api/v1/nodes", 250, False, put_node, cluster.remove_node),
         inventory.KIND: Feed(
-            inventory.PLURAL, inventories, 100, False, put_inventory, cluster.remove_inventory
+            inventory.PLURAL, inventory.API_PATH, 100, False, put_inventory, cluster.remove_inventory
         ),
         "Pod": Feed("pods", "/api/v1/pods", 500, True, put_pod, cluster.remove_pod),
     }

@@ -66,7 +66,6 @@ class Resolver:
         self, client: Client | None, clock: Callable[[], float], *, use_pod_secrets: bool = False
     ) -> None:
         self.on_change: Callable[[Reference, Platform], None] | None = None
-        self.version = 0  # rises whenever a lookup changes what `peek` gives
         self._client, self._clock, self._use_pod_secrets = client, clock, use_pod_secrets
         self._known: Lru[tuple[Reference, Platform], _Known] = Lru(
             CACHED_LAYERS, lambda known: 8 + len(known.image.layers)
@@ -163,11 +162,9 @@ class Resolver:
         status = self._status_of(reference.registry)
         status.lookups["ok" if changed else "unchanged"] += 1
         status.last_ok_at_s = time.time()
-        if changed:
-            self.version += 1
+        if changed and self.on_change:
             try:
-                if self.on_change:
-                    self.on_change(reference, platform)
+                self.on_change(reference, platform)
             except Exception:
                 log.exception("cannot apply the layers of %s", reference)
 

@@ -14,6 +14,7 @@ from ldls.formats import packing
 from ldls.formats.packing import HeldImage as HeldImage
 
 GROUP, VERSION, PLURAL, KIND = "ldls.io", "v1alpha1", "nodeinventories", "NodeInventory"
+API_PATH = f"/apis/{GROUP}/{VERSION}/{PLURAL}"
 FORMAT_VERSION = 1
 
 MAX_SPEC_BYTES = 1 << 20  # etcd refuses objects over 1.5 MiB

@@ -37,7 +37,7 @@ async def test_many_pods_cause_one_lookup_of_two_requests(mock, resolver):
     await asyncio.wait(lookups)
     assert resolver.request(at(mock), AMD64) is None
     assert mock.requests() == ["GET manifests", "GET blobs"]
-    assert (changes, resolver.version) == ([(at(mock), AMD64, APP.layers)], 1)
+    assert changes == [(at(mock), AMD64, APP.layers)]
 
 
 async def test_two_platforms_share_the_index(mock, resolver):
@@ -84,7 +84,8 @@ async def test_tags_are_checked_by_head_and_sooner_under_always(mock, resolver, 
     await resolver.request(at(mock), AMD64, always=True)
     clock.now_s += limits.TAG_LIFETIME_S
     await resolver.request(at(mock), AMD64)
-    assert (mock.requests(), resolver.version) == (2 * ["HEAD manifests"], 1)
+    assert mock.requests() == 2 * ["HEAD manifests"]
+    assert resolver.statuses()[mock.host].lookups == {"ok": 1, "unchanged": 2}
 
 
 @pytest.mark.parametrize("status", [200, 405])
