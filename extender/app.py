@@ -2,9 +2,10 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from ipaddress import ip_address
+from ipaddress import IPv4Network, IPv6Network, ip_address
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
@@ -21,13 +22,16 @@ from extender.service import Service
 from ldls.cluster.objects import Pod
 from ldls.errors import InputError
 
+Networks = Sequence[IPv4Network | IPv6Network]
+
 log = logging.getLogger(__name__)
 
 
-def create_app(service: Service, *, local_calls_only: bool = False) -> ASGIApp:
+def create_app(service: Service, *, callers: Networks = ()) -> ASGIApp:
+    """kube-scheduler sends no credentials, so scoring answers only loopback and the `callers`."""
     app = FastAPI(openapi_url=None)
     # Plain routes: FastAPI's validation of a body with thousands of names would cost more than scoring them.
-    scoring = _Scoring(service, local_calls_only)
+    scoring = _Scoring(service, callers)
     app.add_route("/prioritize", scoring.prioritize, methods=["POST"])
     app.add_route("/explain", scoring.explain, methods=["POST"])
 
@@ -66,9 +70,10 @@ class _RefusedError(Exception):
 
 
 class _Scoring:
-    def __init__(self, service: Service, local_calls_only: bool) -> None:
+    def __init__(self, service: Service, callers: Networks) -> None:
         self._service = service
-        self._local_calls_only = local_calls_only
+        self._callers = callers
+        self._refusal_of = lru_cache(maxsize=256)(self._check_caller)  # so each is logged once
 
     async def prioritize(self, request: Request) -> Response:
         service, started_s = self._service, time.monotonic()
@@ -105,8 +110,8 @@ class _Scoring:
         return Response(json.encode(explanation), media_type="application/json")
 
     async def _read(self, request: Request) -> tuple[PodObject, Pod, list[str]]:
-        if self._local_calls_only and not (request.client and _is_loopback(request.client.host)):
-            raise _RefusedError(403, "the extender was started with --local-calls-only; call it on loopback")
+        if refusal := self._refusal_of(request.scope["client"][0]):
+            raise _RefusedError(403, refusal)
         try:
             decoded, names = wire.decode_request(await _body(request))
             pod = pod_of(decoded)
@@ -117,6 +122,14 @@ class _Scoring:
         if not self._service.ready:
             raise _RefusedError(503, _waiting(self._service))
         return decoded, pod, names
+
+    def _check_caller(self, host: str) -> str | None:
+        address = ip_address(host.removeprefix("::ffff:"))
+        if address.is_loopback or any(address in network for network in self._callers):
+            return None
+        refusal = f"{address} may not call; if it is kube-scheduler, list it with --allow-calls-from"
+        log.warning("%s (the chart's builtIn.sourceCIDRs)", refusal)
+        return refusal
 
 
 async def _body(request: Request) -> bytes:
@@ -131,11 +144,6 @@ async def _body(request: Request) -> bytes:
             return b"".join(chunks)
     limit_mib = wire.MAX_REQUEST_BYTES >> 20
     raise _RefusedError(413, f"the body is over the limit of {limit_mib} MiB; set `nodeCacheCapable: true`")
-
-
-@lru_cache(maxsize=64)
-def _is_loopback(host: str) -> bool:
-    return ip_address(host.removeprefix("::ffff:")).is_loopback
 
 
 def _waiting(service: Service) -> str:

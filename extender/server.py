@@ -41,7 +41,7 @@ async def _serve(args: argparse.Namespace) -> None:
         cleanup.push_async_callback(resolver.close)
         service = Service(scorer, api=api, resolver=resolver, scheduler_names=args.scheduler_name)
         config = uvicorn.Config(
-            create_app(service, local_calls_only=args.local_calls_only),
+            create_app(service, callers=args.allow_calls_from),
             lifespan="off",
             ws="none",
             log_config=None,

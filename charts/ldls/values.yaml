@@ -75,7 +75,7 @@ scheduler:
 builtIn:
   # The fixed address that the built-in scheduler's configuration file names.
   clusterIP: ""
-  # Where that scheduler's calls come from. Empty: any address may call.
+  # Where that scheduler's calls come from, as the extender sees them. It refuses all others.
   sourceCIDRs: []
 
 agent:

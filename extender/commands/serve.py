@@ -11,6 +11,7 @@ import argparse
 import logging
 import os
 from collections.abc import Callable
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
 from extender.registry import options as registry_options
@@ -38,9 +39,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--port", type=_within(0, 65535), default=DEFAULT_PORT, metavar="N", help="0 for any (%(default)s)"
     )
     parser.add_argument(
-        "--local-calls-only",
-        action="store_true",
-        help="answer /prioritize on loopback only, whatever --host is",
+        "--allow-calls-from",
+        type=_network,
+        action="append",
+        default=[],
+        metavar="CIDR",
+        help="also answer /prioritize from these addresses; may be repeated (default: loopback only)",
     )
     parser.add_argument(
         "--scheduler-name",
@@ -75,6 +79,13 @@ def run(args: argparse.Namespace) -> None:
     logging.basicConfig(level=args.log_level.upper(), format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("uvicorn").setLevel(logging.WARNING)
     serve(args)
+
+
+def _network(text: str) -> IPv4Network | IPv6Network:
+    try:
+        return ip_network(text, strict=False)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write a range such as 10.0.0.0/24, not {text!r}") from None
 
 
 def _within(least: int, most: int) -> Callable[[str], int]:

@@ -38,6 +38,8 @@ EVERYTHING = {
     },
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
 }
+BUILT_IN = {"scheduler": {"enabled": False}, "builtIn": {"clusterIP": "10.96.0.88"}}
+CALLERS = "--set=builtIn.sourceCIDRs={192.0.2.0/24,2001:db8::1}"
 
 
 def pod_specs(objects):
@@ -64,7 +66,8 @@ def parsed(command, container):
 
 @pytest.mark.parametrize("preset", sorted((CHART / "presets").iterdir()), ids=lambda path: path.stem)
 def test_each_preset_passes_lint(helm, preset):
-    assert "0 chart(s) failed" in helm("lint", "--strict", "--kube-version=1.34.3", CHART, "-f", preset)
+    flags = ["--strict", "--kube-version=1.34.3", "-f", preset, CALLERS]
+    assert "0 chart(s) failed" in helm("lint", CHART, *flags)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +102,8 @@ def test_a_cluster_without_admission_policies_is_refused(helm):
         ({"scheduler": {"name": "default-scheduler"}}, "name"),
         ({"scheduler": {"pluginWeights": {"NodeAfinity": 1}}}, "NodeAfinity"),
         ({"scheduler": {"enabled": False}}, "builtIn.clusterIP"),
+        (BUILT_IN, "builtIn.sourceCIDRs"),
+        ({"builtIn": {"sourceCIDRs": ["control-plane"]}}, "sourceCIDRs"),
         ({"image": {"registry": "https://example.com"}}, "registry"),
         ({"agent": {"socket": "containerd.sock"}}, "socket"),
     ],
@@ -131,6 +136,21 @@ def test_the_commands_understand_every_flag_and_every_file_is_mounted(helm):
     container = containers(objects, "DaemonSet/ldls-agent")["agent"]
     assert parsed(agent.command, container).peer_mirror
     assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/host/run/k0s"]
+
+
+def test_only_a_built_in_schedulers_addresses_may_call_from_outside_the_pod(helm):
+    def callers(values):
+        extender = containers(helm.render(values, CALLERS))["extender"]
+        return list(map(str, parsed(serve, extender).allow_calls_from))
+
+    assert callers({}) == []
+    assert callers(BUILT_IN) == ["192.0.2.0/24", "2001:db8::1/128"]
+
+
+def test_no_missing_file_of_the_extenders_keeps_kube_scheduler_from_starting(helm):
+    volumes = pod_specs(helm.render(EVERYTHING))["Deployment/ldls-scheduler"]["volumes"]
+    optional = {each["name"]: (each.get("secret") or each["configMap"]).get("optional") for each in volumes}
+    assert optional == {"config": None, "model": True, "secret-0": True, "secret-1": True, "k3s": True}
 
 
 @pytest.mark.parametrize("policy", [LEARNED, *RULES])

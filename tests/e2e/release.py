@@ -44,6 +44,8 @@ def helm_upgrade(cluster, values=None, *helm_flags, helm="helm"):
         "image": {"tag": images.build().tag},
         "nodeSelector": {HOST_LABEL: "true"},
         "registries": {"plainHttp": [cluster.registry]},
+        # kube-proxy rewrites the caller's address, to one that differs between the two kinds of cluster.
+        "builtIn": {"sourceCIDRs": ["0.0.0.0/0"]},
         # kind's control-plane node is not one of the test's nodes, and has no images loaded.
         "agent": {"tolerations": []},
     }

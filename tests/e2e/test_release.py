@@ -125,6 +125,14 @@ def test_a_policy_file_arrives_intact_and_a_corrupt_one_leaves_the_old_pods_serv
         "old pods could not restart"
     )
 
+    # With the old pods gone too, every extender is in a crash loop, and pods must still be placed.
+    (old_set,) = release.leader(cluster)["metadata"]["ownerReferences"]
+    cluster.kubectl("delete", "replicaset", *IN_RELEASE, old_set["name"])
+    wait_until(lambda: not names(release.pods(cluster)) & serving, what="the old pods to go")
+    leader = wait_until(lambda: release.leader(cluster), what="a new leader")
+    assert not container_status(leader, "extender")["ready"]
+    assert bed.start(bed.pod(bed.tiny))
+
 
 def test_a_failed_inference_falls_back_on_the_rule_and_is_counted(bed, tmp_path):
     bed.values = None

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from contextlib import contextmanager
+from ipaddress import ip_network
 
 import pytest
 from fastapi.testclient import TestClient
@@ -25,8 +26,8 @@ def two_nodes(**options):
 
 
 @contextmanager
-def serving(world, *, caller="127.0.0.1", local_calls_only=False, **options):
-    app = create_app(Service(world.scorer, **options), local_calls_only=local_calls_only)
+def serving(world, *, caller="127.0.0.1", callers=(), **options):
+    app = create_app(Service(world.scorer, **options), callers=callers)
     with TestClient(app, client=(caller, 1)) as http:
         yield http
 
@@ -187,12 +188,25 @@ def test_explaining_a_pod_neither_books_it_nor_drops_its_booking():
     assert list(world.cluster.placements.by_uid) == ["uid-booked"]
 
 
-@pytest.mark.parametrize(("caller", "status"), [("::ffff:127.0.0.1", 200), ("::1", 200), ("192.0.2.1", 403)])
-def test_local_calls_only_guards_scoring_and_leaves_probes_open(caller, status):
-    with serving(two_nodes(), caller=caller, local_calls_only=True) as http:
+@pytest.mark.parametrize(
+    ("caller", "listed", "status"),
+    [
+        ("::ffff:127.0.0.1", [], 200),
+        ("::1", [], 200),
+        ("192.0.2.1", [], 403),
+        ("::ffff:192.0.2.1", ["2001:db8::/32", "192.0.2.0/24"], 200),
+        ("2001:db8::1", ["192.0.2.0/24", "2001:db8::/32"], 200),
+        ("198.51.100.1", ["192.0.2.0/24"], 403),
+    ],
+)
+def test_only_loopback_and_listed_callers_may_score_and_probes_stay_open(caller, listed, status, caplog):
+    world = two_nodes()
+    with serving(world, caller=caller, callers=list(map(ip_network, listed))) as http:
         for path in ("/prioritize", "/explain"):
             assert http.post(path, json=request(pod("p", APP), *NAMES)).status_code == status
         assert [http.get(path).status_code for path in ("/healthz", "/readyz", "/metrics")] == [200] * 3
+    assert len(world.cluster.placements.by_uid) == (status == 200)
+    assert caplog.text.count(f"{caller} may not call") == (status == 403)
 
 
 def test_metrics_show_whether_the_scheduler_calls_and_count_fallbacks_and_guesses():

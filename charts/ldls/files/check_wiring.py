@@ -14,23 +14,29 @@ from prometheus_client.parser import text_string_to_metric_families
 
 PORT = 8888
 
-calls = 0.0
+try:
+    addresses = {info[4][0] for info in socket.getaddrinfo(sys.argv[1], PORT)}
+except socket.gaierror:
+    sys.exit("No extender is ready, so pods are placed without LDLS. The extenders' logs say why.")
+
+outcomes: Counter[str] = Counter()
 nodes: Counter[str] = Counter()
-for address in {info[4][0] for info in socket.getaddrinfo(sys.argv[1], PORT)}:
+for address in addresses:
     host = f"[{address}]" if ":" in str(address) else address
     with urlopen(f"http://{host}:{PORT}/metrics", timeout=10) as reply:
         families = list(text_string_to_metric_families(reply.read().decode()))
     for sample in (sample for family in families for sample in family.samples):
         if sample.name == "ldls_prioritize_requests_total":
-            calls += sample.value
+            outcomes[sample.labels["outcome"]] += int(sample.value)
         elif sample.name == "ldls_nodes":
             nodes[sample.labels["inventory"]] = int(sample.value)
 
-print(
-    f"{nodes['fresh']} of {nodes.total()} nodes have a fresh inventory; {calls:.0f} calls from the scheduler"
-)
+calls = outcomes.total() - outcomes["refused"]
+print(f"{nodes['fresh']} of {nodes.total()} nodes have a fresh inventory; {calls} calls from the scheduler")
 if os.environ["EXPECT_AGENTS"] and not nodes["fresh"]:
     sys.exit("No agent has reported. Their logs say why.")
+if outcomes["refused"] and not calls:
+    sys.exit("The extender refused every call. Its log names the caller; add that to builtIn.sourceCIDRs.")
 # With one node to choose from, kube-scheduler skips scoring.
 if nodes.total() > 1 and not calls:
     sys.exit(

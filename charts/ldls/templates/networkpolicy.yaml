@@ -20,13 +20,9 @@ spec:
         - {{ toJson . }}
         {{- end }}
     {{- if not .Values.scheduler.enabled }}
+    # The extender itself refuses callers outside builtIn.sourceCIDRs, at once and by name. A call dropped
+    # here would cost every pod in the cluster the scheduler's timeout.
     - ports: [{port: 8888}]
-      {{- with .Values.builtIn.sourceCIDRs }}
-      from:
-        {{- range . }}
-        - ipBlock: {cidr: {{ quote . }}}
-        {{- end }}
-      {{- end }}
     {{- end }}
 {{- if .Values.agent.enabled }}
 ---

@@ -15,8 +15,13 @@ args:
   - --model=/etc/ldls/model/policy.onnx
   {{- end }}
   {{- if .Values.scheduler.enabled }}
-  - --local-calls-only
   - --scheduler-name={{ .Values.scheduler.name }}
+  {{- else }}
+  {{- range .Values.builtIn.sourceCIDRs }}
+  - {{ printf "--allow-calls-from=%s" . | quote }}
+  {{- else }}
+    {{- fail "builtIn.sourceCIDRs: with scheduler.enabled=false, list the addresses that the control plane's calls come from, such as the nodes' subnet" }}
+  {{- end }}
   {{- end }}
   {{- if not $registries.lookups }}
   - --no-registry-lookups

@@ -71,16 +71,16 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
+        # The rest are the extender's, and optional: a missing volume would hold back kube-scheduler too.
         {{- with include "ldls.model" . }}
         - name: model
-          configMap: {name: {{ include "ldls.modelName" (list $ .) }}}
+          configMap: {name: {{ include "ldls.modelName" (list $ .) }}, optional: true}
         {{- end }}
         {{- range $index, $secret := .Values.registries.secrets }}
-        # Optional, so that a Secret being rotated cannot keep the scheduler from starting.
         - name: secret-{{ $index }}
           secret: {secretName: {{ quote $secret }}, optional: true}
         {{- end }}
         {{- with .Values.registries.registriesYamlSecret }}
         - name: k3s
-          secret: {secretName: {{ quote . }}}
+          secret: {secretName: {{ quote . }}, optional: true}
         {{- end }}
