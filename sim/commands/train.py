@@ -22,7 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the policy file to write")
     parser.add_argument("--seed", type=between(0, 2**31), metavar="N", help="default: 0")
     parser.add_argument("--search-iterations", type=count, metavar="N", help="of the warm start")
-    parser.add_argument("--iterations", type=count, metavar="N", help="of PPO; 0 writes its starting point")
+    parser.add_argument("--ppo-iterations", type=count, metavar="N", help="of PPO")
+    parser.add_argument("--polish-iterations", type=count, metavar="N", help="of the search after PPO")
     parser.add_argument("--batch-pods", type=between(100, 10**7), metavar="N", help="placements in a batch")
     costs = parser.add_argument_group("objective", "What a pod costs; docs/training.md has the defaults.")
     costs.add_argument("--startup-weight", type=weight, metavar="W", help="for each second until it starts")
@@ -54,7 +55,8 @@ def run(args: argparse.Namespace) -> None:
         "seed": args.seed,
         "objective": Objective(**{name: value for name, value in weights.items() if value is not None}),
         "search_iterations": args.search_iterations,
-        "ppo_iterations": args.iterations,
+        "ppo_iterations": args.ppo_iterations,
+        "polish_iterations": args.polish_iterations,
         "batch_pods": args.batch_pods,
         "factors": 0 if args.no_fm else None,
         "look_ahead": not args.no_look_ahead,

@@ -41,6 +41,10 @@ class Network(nn.Module):
             prices = torch.addmm(prices, self.amount_factors, self._read(self.feature_factors, 0.0, inputs))
         return self.kept[: len(AMOUNTS)] @ (prices * features[: len(AMOUNTS)])
 
+    @property
+    def standardised(self) -> bool:
+        return bool(self.scale.any())
+
     def standardise(self, sample: Tensor) -> None:
         """Fix the inputs' centre and scale from a [feature, node] sample, before any training."""
         if sample.shape[1] > 1:

@@ -20,12 +20,12 @@ def clipped_loss(log_ratio: Tensor, advantage: Tensor, clip_coef: float) -> Tens
     return -torch.min(ratio * advantage, ratio.clamp(1 - clip_coef, 1 + clip_coef) * advantage).mean()
 
 
-def improve(job: Job, network: Network, learning_rate: float) -> tuple[Tensor, dict[str, float]]:
+def improve(job: Job, network: Network) -> tuple[Tensor, dict[str, float]]:
     """Returns the improved parameters as one vector, and the statistics of the rollout and the update."""
     settings, network = job.settings, copy.deepcopy(network)
     experience, startup_s = collect(job, network)
     features, base, temperature, action, old_log_probability, advantage = map(torch.from_numpy, experience)
-    optimizer = torch.optim.Adam(network.parameters(), learning_rate)
+    optimizer = torch.optim.Adam(network.parameters(), settings.learning_rate)
     statistics = defaultdict(list, startup_s=[startup_s])
     if len(action) >= 2 * settings.minibatches:
         advantage = advantage.clamp(-ADVANTAGE_CAP, ADVANTAGE_CAP)

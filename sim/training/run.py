@@ -32,8 +32,8 @@ def train(
     if checkpoint.exists():
         trainer.resume(checkpoint)
     with worker_pool(settings.batches) as pool:
-        while len(trainer.curve) < trainer.iterations:
-            on_progress(len(trainer.curve), trainer.iterations)
+        while len(trainer.curve) < len(trainer.plan):
+            on_progress(len(trainer.curve), len(trainer.plan))
             trainer.step(pool.map)
             trainer.save(checkpoint)
             _write_curve(curve_path(out), trainer.curve)

@@ -9,7 +9,7 @@ class Objective(msgspec.Struct, frozen=True):
     """What a pod costs, in seconds."""
 
     startup: float = 1.0  # for each second until it starts
-    compute: float = 0.8  # for each second that it runs
+    compute: float = 0.65  # for each second that it runs
     gigabyte: float = 0.0  # for each GB that it downloads from the registry
     imbalance: float = 0.0  # for a node that is full while the others are empty
 
@@ -24,23 +24,24 @@ class Settings(msgspec.Struct, frozen=True):
 
     batches: int = 4  # an iteration; each has its own fleet size and length, and is one worker's job
     batch_pods: int = 150_000  # placements in a batch, about
-    replicas: int = 4  # episodes on the same world, which are each other's baseline
     restart_share: float = 0.15  # of worlds in which the extender loses its history once
 
     search_iterations: int = 36
-    search_sigma: float = 0.12
+    search_sigma: float = 0.12  # of the changes tried in each price
     search_rate: float = 0.1
+    polish_iterations: int = 16  # of the search again, after PPO
+    polish_rate: float = 0.04
 
-    ppo_iterations: int = 150
-    temperature: float = 0.01  # in average pulls: a node that costs this much more is e times less likely
-    price_doubt: float = 0.06  # added to it for each unit by which its amounts differ from the best node's
-    momentum: float = 0.7  # of the workers' mean change, from one iteration to the next
-    outer_rate: float = 1.0
+    ppo_iterations: int = 20
+    replicas: int = 4  # episodes on the same world, which are each other's baseline
     candidates: int = 6  # the policy explores among this many of the cheapest nodes
-    gamma: float = 0.995  # discount a pod
+    temperature: float = 0.005  # in average pulls: a node that costs this much more is e times less likely
+    price_doubt: float = 0.025  # added to that for each unit by which its amounts differ from the best's
+    gamma: float = 0.999  # discount a pod
     clip_coef: float = 0.2
-    learning_rate: float = 1e-3
+    learning_rate: float = 0.003
     minibatches: int = 24  # of one pass over a batch
+    momentum: float = 0.7  # of the workers' mean change, from one iteration to the next
 
     @property
     def hidden_features(self) -> tuple[str, ...]:
