@@ -19,6 +19,7 @@ EVICTION_ROOM_IMAGES = 5  # with room for this many average images, half of new 
 LEAST_TURNOVER = 0.3  # disks that turn over much less than this have no churn to compare
 MOST_RELIED_ON = 4  # average pulls; once a full node's images are copied elsewhere, the harm is over
 HALF_BUSY_LOAD = 0.3
+SPARE_COPY_S = 4.0
 
 AMOUNTS = (
     "queue",  # lost to other pulls (Eq. 13)
@@ -32,6 +33,8 @@ AMOUNTS = (
     "shortage",  # the whole image, if the nodes that have it are about to run out of slots
     "waiting",  # for this image's pull in a busy fleet, when a second copy would take no longer
     "displacing",  # the slots that the image will use, by the speed of the link that they keep from others
+    "loaded",  # the node's load, in a busy fleet
+    "spare_copy",  # a few seconds for any pull in a busy fleet, which matter only to a small image
     "worth",  # missing bytes, by their demand and their scarcity
     "pull_worth",  # the pull, by the image's demand
     "compute_worth",  # slow compute that later pods would meet in following the image here
@@ -79,7 +82,7 @@ FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
 LOOK_AHEAD = (
     *("duplicate", "evicted", "churned", "shortage", "worth", "pull_worth", "compute_worth", "relied_on"),
     *("relied_on_per_slot", "blocking", "claimed_per_slot", "clash", "overflow"),
-    *("waiting", "displacing", "evicted_share", "turnover", "disk_room", "claimed_load"),
+    *("waiting", "displacing", "spare_copy", "evicted_share", "turnover", "disk_room", "claimed_load"),
     *("popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size", "fleet_disk_room"),
 )
 
@@ -147,6 +150,7 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     evicted_share = 1 / (1 + np.square(disk_room / EVICTION_ROOM_IMAGES))
     turnover /= mean["turnover"] + LEAST_TURNOVER
 
+    # Constant factors only bring the prices to a like size, which the search needs.
     by_node = {
         "queue": queue,
         "pull": pull,
@@ -154,11 +158,13 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
         "backlog": view.queue_s * needs_pull / unit_s,
         "missing": missing,
         "duplicate": estimate.duplicate_bytes * units_per_byte,
-        "evicted": missing * evicted_share,
-        "churned": missing * turnover * np.sqrt(evicted_share),
+        "evicted": 3 * missing * evicted_share,
+        "churned": 2 * missing * turnover * np.sqrt(evicted_share),
         "shortage": whole_pull * shortage,
         "waiting": queue * (1 - needs_pull) * busyness,
         "displacing": needs_pull * (busyness * claim_of_copy) / slowness,
+        "loaded": load * busyness / 2,
+        "spare_copy": needs_pull * busyness * (SPARE_COPY_S / unit_s),
         "worth": worth_bytes[:, 0] * units_per_byte,
         "pull_worth": pull * popularity,
         "compute_worth": compute * needs_pull * popularity,

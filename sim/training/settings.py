@@ -9,7 +9,7 @@ class Objective(msgspec.Struct, frozen=True):
     """What a pod costs, in seconds."""
 
     startup: float = 1.0  # for each second until it starts
-    compute: float = 0.65  # for each second that it runs
+    compute: float = 0.6  # for each second that it runs
     gigabyte: float = 0.0  # for each GB that it downloads from the registry
     imbalance: float = 0.0  # for a node that is full while the others are empty
 
@@ -26,7 +26,7 @@ class Settings(msgspec.Struct, frozen=True):
     batch_pods: int = 150_000  # placements in a batch, about
     restart_share: float = 0.15  # of worlds in which the extender loses its history once
 
-    search_iterations: int = 36
+    search_iterations: int = 44
     search_sigma: float = 0.12  # of the changes tried in each price
     search_rate: float = 0.1
     polish_iterations: int = 16  # of the search again, after PPO
