@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from ldls.scoring.features import AMOUNTS, FEATURES, encode
+from ldls.scoring.features import AMOUNTS, encode
 from ldls.scoring.scores import mask
 from ldls.scoring.view import Bools, Floats, Ints
 from sim.scheduling.batch import Turn
@@ -40,8 +39,7 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
         encoded = encode(view, estimate, batch.history)
         base = np.where(mask(view, estimate).allowed, estimate.finish_s / encoded.unit_s, np.inf)
         base -= base.min(axis=1, keepdims=True)
-        flat = torch.from_numpy(encoded.features.reshape(len(FEATURES), -1))
-        cost = base + network(flat).numpy().reshape(base.shape)
+        cost = base + network.correction(encoded.features)
         nodes = cost.argsort(axis=1)[:, : settings.candidates]
         cost = cost[each, nodes]
         features = encoded.features.transpose(1, 2, 0)[each, nodes]
@@ -65,8 +63,7 @@ def collect(job: Job, network: Network) -> tuple[Experience, float]:
         chosen: Ints = nodes[each[:, 0], action]
         return chosen
 
-    with torch.inference_mode():
-        played = play(batch, sample, settings.replicas, settings, rng)
+    played = play(batch, sample, settings.replicas, settings, rng)
     advantage = advantages(played.cost, settings.gamma)
     # Every world gets the same say, or else the few whose queues explode would drown out the rest.
     advantage /= advantage.std(axis=(1, 2), keepdims=True) + 1e-6

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ldls.scoring.features import AMOUNTS, FEATURES
+from ldls.scoring.view import Floats
 
 FEATURE_CAP = 3000.0  # inputs beyond anything seen in training stop mattering instead of running away
 
@@ -40,6 +41,12 @@ class Network(nn.Module):
         if len(self.feature_factors):
             prices = torch.addmm(prices, self.amount_factors, self._read(self.feature_factors, 0.0, inputs))
         return self.kept[: len(AMOUNTS)] @ (prices * features[: len(AMOUNTS)])
+
+    @torch.inference_mode()
+    def correction(self, features: Floats) -> Floats:
+        """From [feature, episode, node] to [episode, node], as a policy file does it."""
+        flat: Floats = self(torch.from_numpy(features.reshape(len(FEATURES), -1))).numpy()
+        return flat.reshape(features.shape[1:])
 
     @property
     def standardised(self) -> bool:

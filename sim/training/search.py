@@ -5,10 +5,9 @@ a spare copy. It is too slow for more than a few dozen parameters.
 """
 
 import numpy as np
-import torch
 
 from ldls.scoring.estimate import Estimate
-from ldls.scoring.features import AMOUNTS, FEATURES, encode
+from ldls.scoring.features import AMOUNTS, encode
 from ldls.scoring.history import History
 from ldls.scoring.view import Floats, View
 from sim.scheduling.served import served
@@ -20,7 +19,6 @@ MIRRORED_PAIR = 2
 EXCESS_CAP = 0.06  # of the mean start-up; one jammed queue must not steer the search
 
 
-@torch.inference_mode()
 def search_gradient(job: Job, network: Network) -> tuple[Doubles, float]:
     """Try mirrored changes to the prices. Returns the cost's gradient, and the typical start-up."""
     settings, rng = job.settings, np.random.default_rng(job.seed)
@@ -30,14 +28,13 @@ def search_gradient(job: Job, network: Network) -> tuple[Doubles, float]:
     noise *= network.kept[: len(AMOUNTS)].numpy()
     # Before PPO the network is only its linear part, which is much quicker to add here than to run.
     has_more = network.standardised
-    prices = np.float32(settings.search_sigma) * noise + (0 if has_more else network.linear.numpy())
+    prices = np.float32(settings.search_sigma) * noise + (0 if has_more else network.linear.detach().numpy())
 
     def policy(view: View, estimate: Estimate, history: History) -> Floats:
         encoded = encode(view, estimate, history)
         correction: Floats = np.einsum("fen,ef->en", encoded.features[: len(AMOUNTS)], prices)
         if has_more:
-            flat = torch.from_numpy(encoded.features.reshape(len(FEATURES), -1))
-            correction += network(flat).numpy().reshape(correction.shape)
+            correction += network.correction(encoded.features)
         return estimate.finish_s + encoded.unit_s * correction
 
     played = play(batch, served(policy), MIRRORED_PAIR, settings, rng)

@@ -26,13 +26,13 @@ class Settings(msgspec.Struct, frozen=True):
     batch_pods: int = 150_000  # placements in a batch, about
     restart_share: float = 0.15  # of worlds in which the extender loses its history once
 
-    search_iterations: int = 44
+    search_iterations: int = 14
     search_sigma: float = 0.12  # of the changes tried in each price
-    search_rate: float = 0.1
-    polish_iterations: int = 16  # of the search again, after PPO
-    polish_rate: float = 0.04
+    search_rate: float = 0.12
+    polish_iterations: int = 40  # of the search again, after PPO
+    polish_rate: float = 0.08
 
-    ppo_iterations: int = 20
+    ppo_iterations: int = 12
     replicas: int = 4  # episodes on the same world, which are each other's baseline
     candidates: int = 6  # the policy explores among this many of the cheapest nodes
     temperature: float = 0.005  # in average pulls: a node that costs this much more is e times less likely
