@@ -19,22 +19,20 @@ EVICTION_ROOM_IMAGES = 5  # with room for this many average images, half of new 
 LEAST_TURNOVER = 0.3  # disks that turn over much less than this have no churn to compare
 MOST_RELIED_ON = 4  # average pulls; once a full node's images are copied elsewhere, the harm is over
 HALF_BUSY_LOAD = 0.3
-SPARE_COPY_S = 4.0
 
 AMOUNTS = (
-    "queue",  # lost to other pulls (Eq. 13)
+    "queue",  # lost to other pulls, before a pull of its own (Eq. 13)
     "pull",  # download and unpack (Eq. 13)
     "compute",  # above the fastest node's (Eq. 2)
     "backlog",  # the node's whole pull queue, if this pod joins it (Eq. 10)
+    "contention",  # the pull, by the share of links in use
     "missing",  # bytes, at the fleet's mean rate
     "duplicate",  # of those, the ones that another node has
     "evicted",  # bytes that garbage collection would remove to make room
     "churned",  # missing bytes, by how fast the disk turns over: a fast one evicts what is still in use
-    "shortage",  # the whole image, if the nodes that have it are about to run out of slots
-    "waiting",  # for this image's pull in a busy fleet, when a second copy would take no longer
+    "waiting",  # for this image's pull, where slots are busy and links idle: a spare copy would be free
     "displacing",  # the slots that the image will use, by the speed of the link that they keep from others
     "loaded",  # the node's load, in a busy fleet
-    "spare_copy",  # a few seconds for any pull in a busy fleet, which matter only to a small image
     "worth",  # missing bytes, by their demand and their scarcity
     "pull_worth",  # the pull, by the image's demand
     "compute_worth",  # slow compute that later pods would meet in following the image here
@@ -43,7 +41,6 @@ AMOUNTS = (
     "blocking",  # the same, by the chance that the node's other slots fill too
     "claimed_per_slot",  # the load that the node's images usually bring, over its free slots
     "clash",  # that load, if this image moves in beside it
-    "overflow",  # a second pull, should the image's next pods find no slot here
     "unit",
 )
 NODE_TRAITS = (
@@ -80,9 +77,9 @@ CLUSTER_TRAITS = (
 FEATURES = (*AMOUNTS, *NODE_TRAITS, *CLUSTER_TRAITS)
 # What the paper's Eq. 13 does not have: the features about later pods.
 LOOK_AHEAD = (
-    *("duplicate", "evicted", "churned", "shortage", "worth", "pull_worth", "compute_worth", "relied_on"),
-    *("relied_on_per_slot", "blocking", "claimed_per_slot", "clash", "overflow"),
-    *("waiting", "displacing", "spare_copy", "evicted_share", "turnover", "disk_room", "claimed_load"),
+    *("duplicate", "evicted", "churned", "worth", "pull_worth", "compute_worth", "relied_on"),
+    *("relied_on_per_slot", "blocking", "claimed_per_slot", "clash"),
+    *("waiting", "displacing", "evicted_share", "turnover", "disk_room", "claimed_load"),
     *("popularity", "expected_pods", "copies", "warm_slots", "repeat", "burst_size", "fleet_disk_room"),
 )
 
@@ -128,9 +125,6 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     busyness = mean["load"] / (mean["load"] + HALF_BUSY_LOAD)
     copies = mean["warm"] * nodes
     claim_of_copy = np.minimum(expected_nodes / (copies + 1) + 1 / mean["slots"], 1)
-    # The number of its pods at one time swings by about the square root of its mean.
-    variance = expected_nodes * mean["slots"]
-    shortage = variance / (variance + np.square(warm_slots) + 0.01)
 
     # The pod on each node.
     needs_pull = np.minimum(estimate.pulls, 1)
@@ -138,7 +132,6 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
     slot_share = 1 / free_slots
     pull, missing = estimate.pull_s / unit_s, estimate.missing_bytes * units_per_byte
     queue, slowness = estimate.queue_s / unit_s, s_per_byte / mean["s_per_byte"]
-    whole_pull = needs_pull * (image_bytes * units_per_byte)
     compute = np.maximum(estimate.compute_s - lowest(estimate.compute_s, view.alive), 0) / unit_s
     worth_bytes = (view.layer_bytes * wanted / np.square(1 + estimate.copies))[:, None] @ view.absent
     claim, relied_on_bytes = history.dependence().swapaxes(0, 1)
@@ -152,19 +145,18 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
 
     # Constant factors only bring the prices to a like size, which the search needs.
     by_node = {
-        "queue": queue,
+        "queue": queue * needs_pull,
         "pull": pull,
         "compute": compute,
         "backlog": view.queue_s * needs_pull / unit_s,
+        "contention": 3 * pull * mean["pulling"],
         "missing": missing,
         "duplicate": estimate.duplicate_bytes * units_per_byte,
         "evicted": 3 * missing * evicted_share,
         "churned": 2 * missing * turnover * np.sqrt(evicted_share),
-        "shortage": whole_pull * shortage,
-        "waiting": queue * (1 - needs_pull) * busyness,
+        "waiting": 3 * queue * (1 - needs_pull) * (busyness * np.square(1 - mean["pulling"])),
         "displacing": needs_pull * (busyness * claim_of_copy) / slowness,
         "loaded": load * busyness / 2,
-        "spare_copy": needs_pull * busyness * (SPARE_COPY_S / unit_s),
         "worth": worth_bytes[:, 0] * units_per_byte,
         "pull_worth": pull * popularity,
         "compute_worth": compute * needs_pull * popularity,
@@ -173,7 +165,6 @@ def encode(view: View, estimate: Estimate, history: History) -> Encoded:
         "blocking": relied_on * np.minimum(usual_load, 0.9) ** (free_slots - 1),
         "claimed_per_slot": claimed_load * slot_share,
         "clash": np.square(np.minimum(claimed_load, 1.5)) * needs_pull,
-        "overflow": whole_pull * slot_share,
         "unit": view.alive,
         "load": load,
         "slot_share": slot_share,

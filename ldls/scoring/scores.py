@@ -11,6 +11,8 @@ MAX_SCORE = 10
 NEAR_TIE_S = 1.0  # estimates are no better than this, so closer nodes are left to kube-scheduler
 DEFAULT_CROWD_LIMIT = 10
 MAX_RACING_PULLS = 2
+# Slots are scarce in a fleet this full, unless the nodes that are pulling have this many free.
+SCARCE_LOAD, AMPLE_SLOTS = 0.25, 16
 
 
 @dataclass(slots=True)
@@ -28,10 +30,13 @@ def mask(view: View, estimate: Estimate, crowd_limit: int = DEFAULT_CROWD_LIMIT)
     roomy = _or_else(view.feasible & ~no_disk_room, view.feasible)
     crowded = view.siblings >= lowest(view.siblings, roomy) + crowd_limit
     allowed = roomy & ~crowded
-    # A second pull of an image leaves a spare copy for free. More of them only load the registry.
+    # A second pull of an image leaves a spare copy for free. More are worth their bytes only where
+    # slots are scarce.
     pulling = (estimate.absent_images == 0) & (view.wait_s > 0)
     if np.count_nonzero(pulling) >= MAX_RACING_PULLS:
         racing = pulling.sum(axis=1, keepdims=True) >= MAX_RACING_PULLS
+        roomy_fleet = np.mean(view.free_slots / view.slots, axis=1, where=view.alive) > 1 - SCARCE_LOAD
+        racing &= (roomy_fleet | (np.vecdot(view.free_slots, pulling) >= AMPLE_SLOTS))[:, None]
         no_sooner = estimate.start_s > lowest(estimate.start_s, pulling & allowed) - NEAR_TIE_S
         allowed &= ~(racing & no_sooner & (estimate.absent_images > 0))
     return Mask(crowded, no_disk_room, allowed)

@@ -28,11 +28,11 @@ class Settings(msgspec.Struct, frozen=True):
 
     search_iterations: int = 14
     search_sigma: float = 0.12  # of the changes tried in each price
-    search_rate: float = 0.12
+    search_rate: float = 0.1
     polish_iterations: int = 40  # of the search again, after PPO
-    polish_rate: float = 0.08
+    polish_rate: float = 0.06
 
-    ppo_iterations: int = 12
+    ppo_iterations: int = 10
     replicas: int = 4  # episodes on the same world, which are each other's baseline
     candidates: int = 6  # the policy explores among this many of the cheapest nodes
     temperature: float = 0.005  # in average pulls: a node that costs this much more is e times less likely
