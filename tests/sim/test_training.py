@@ -31,6 +31,8 @@ from sim.training.trainer import Trainer
 from sim.world.world import Setting
 from tests.sim.worlds import node, pod, world
 
+torch.set_num_threads(1)  # as in a training worker
+
 SMALL = str(Path(__file__).parents[2] / "examples/scenarios/trace.yaml")
 SHORT_RUN = [
     SMALL,
