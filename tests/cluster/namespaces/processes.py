@@ -26,7 +26,9 @@ def recorded(path):
     with contextlib.suppress(FileNotFoundError, psutil.NoSuchProcess):
         identity = path.read_text()
         process = psutil.Process(int(identity.split()[0]))
-        if _identity(process) == identity and process.status() != psutil.STATUS_ZOMBIE:
+        # The first thread shows as a zombie while the others still hold the process's ports.
+        ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+        if _identity(process) == identity and not ended:
             return process
     return None
 
