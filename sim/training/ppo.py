@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ldls.scoring.view import Floats
 from sim.training.experience import collect
 from sim.training.network import Network
 from sim.training.rollout import Job
@@ -20,7 +21,7 @@ def clipped_loss(log_ratio: Tensor, advantage: Tensor, clip_coef: float) -> Tens
     return -torch.min(ratio * advantage, ratio.clamp(1 - clip_coef, 1 + clip_coef) * advantage).mean()
 
 
-def improve(job: Job, network: Network) -> tuple[Tensor, dict[str, float]]:
+def improve(job: Job, network: Network) -> tuple[Floats, dict[str, float]]:
     """Returns the improved parameters as one vector, and the statistics of the rollout and the update."""
     settings, network = job.settings, copy.deepcopy(network)
     experience, startup_s = collect(job, network)
@@ -43,5 +44,5 @@ def improve(job: Job, network: Network) -> tuple[Tensor, dict[str, float]]:
                 statistics["approx_kl"].append(float((change - log_ratio).mean()))
                 statistics["clip_fraction"].append(float((change.abs() > settings.clip_coef).float().mean()))
                 statistics["entropy"].append(float(torch.special.entr(log_probability.exp()).sum(1).mean()))
-    parameters = torch.nn.utils.parameters_to_vector(network.parameters()).detach()
+    parameters = torch.nn.utils.parameters_to_vector(network.parameters()).detach().numpy()
     return parameters, {name: float(np.mean(values)) for name, values in statistics.items()}

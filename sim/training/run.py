@@ -2,7 +2,9 @@
 
 import csv
 import io
+import pickle
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import torch
 
 from ldls.formats.files import write_whole
 from sim.training.export import write_policy
+from sim.training.rollout import Job
 from sim.training.settings import Settings
 from sim.training.trainer import Trainer
 from sim.workers import worker_pool
@@ -34,11 +37,16 @@ def train(
     with worker_pool(settings.batches) as pool:
         while len(trainer.curve) < len(trainer.plan):
             on_progress(len(trainer.curve), len(trainer.plan))
-            trainer.step(pool.map)
+            trainer.step(lambda work, jobs: pool.map(partial(_do, pickle.dumps(work)), jobs))
             trainer.save(checkpoint)
             _write_curve(curve_path(out), trainer.curve)
     write_policy(out, trainer.network, settings)
     checkpoint.unlink(missing_ok=True)
+
+
+def _do(work: bytes, job: Job) -> Any:
+    """The work comes ready pickled, or torch would send its tensors through sockets that Ctrl-C breaks."""
+    return pickle.loads(work)(job)
 
 
 def _write_curve(path: Path, curve: list[dict[str, Any]]) -> None:

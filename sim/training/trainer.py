@@ -109,7 +109,7 @@ class Trainer:
             network.standardise(torch.from_numpy(samples).T)
         results = list(run_jobs(partial(improve, network=network), jobs))
         start = parameters_to_vector(network.parameters()).detach()
-        change = torch.stack([parameters for parameters, _ in results]).mean(dim=0) - start
+        change = torch.stack([torch.from_numpy(each) for each, _ in results]).mean(dim=0) - start
         self._velocity = self.settings.momentum * self._velocity + change
         vector_to_parameters(start + left * self._velocity, network.parameters())
         return [statistics for _, statistics in results]
