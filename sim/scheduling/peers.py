@@ -26,22 +26,22 @@ def stock(turn: Turn) -> Ints:
 
 
 def layer_plugin(turn: Turn, weight: int) -> Ints:
-    total = _default_plugins(turn) + weight * _held_percent(turn, 100)
+    total = _default_plugins(turn) + weight * _percent(turn.view, _held_bytes(turn), 100)
     return turn.batch.pick_highest(total, turn.view.feasible)
 
 
 def lrscheduler(turn: Turn) -> Ints:
     view = turn.view
     load = 1 - (view.free_slots - 1) / view.slots
-    eager = (np.floor(_held_bytes(turn) / MIB) > 10) & (load < 0.6 - 1e-6)
-    score = np.floor(_held_percent(turn, 50) * np.where(eager, 2, 0.5))
+    held_bytes = _held_bytes(turn)
+    eager = (np.floor(held_bytes / MIB) > 10) & (load < 0.6 - 1e-6)
+    score = np.floor(_percent(view, held_bytes, 50) * np.where(eager, 2, 0.5))
     return turn.batch.pick_highest(_default_plugins(turn) + 2 * score, view.feasible)
 
 
 def skippy(turn: Turn) -> Ints:
     view = turn.view
-    present, image_bytes = _whole_images(turn)
-    pull_s = np.floor(_weigh(image_bytes, 1 - present) / turn.batch.true_link_bytes_per_s)
+    pull_s = np.floor(_weigh(_image_bytes(turn), 1 - turn.held) / turn.batch.true_link_bytes_per_s)
     longest_s, shortest_s = highest(pull_s, view.feasible), lowest(pull_s, view.feasible)
     image_score = np.floor(10 * (longest_s - pull_s + shortest_s) / np.maximum(longest_s, 1))
     balance_score = 10 * (view.free_slots > 1)  # zero when the pod would take all that is left
@@ -53,32 +53,30 @@ def dep(turn: Turn) -> Ints:
 
 
 def kube(turn: Turn) -> Ints:
-    present, image_bytes = _whole_images(turn)
-    return turn.batch.pick_highest(_weigh(image_bytes, present), turn.view.feasible)
+    return turn.batch.pick_highest(_weigh(_image_bytes(turn), turn.held), turn.view.feasible)
 
 
 def _default_plugins(turn: Turn) -> Floats:
     view = turn.view
-    present, image_bytes = _whole_images(turn)
-    spread = present.sum(axis=2) / view.alive.sum(axis=1, keepdims=True)
+    spread = turn.held.sum(axis=2) / view.alive.sum(axis=1, keepdims=True)
     high_bytes = LOCALITY_HIGH_BYTES * view.layer_is_record.sum(axis=1, keepdims=True)
-    local_bytes = np.clip(_weigh(image_bytes * spread, present), LOCALITY_LOW_BYTES, high_bytes)
+    local_bytes = np.clip(_weigh(_image_bytes(turn) * spread, turn.held), LOCALITY_LOW_BYTES, high_bytes)
     locality: Floats = np.floor(100 * (local_bytes - LOCALITY_LOW_BYTES) / (high_bytes - LOCALITY_LOW_BYTES))
     return least_allocated(view) + locality
 
 
-def _whole_images(turn: Turn) -> tuple[Floats, Floats]:
-    """Where each row is held, and the size of the image that it is the record of, or 0."""
-    return turn.held, turn.batch.image_bytes[turn.batch.episode_index, turn.view.layer_ids]
+def _image_bytes(turn: Turn) -> Floats:
+    """[episode, layer]: the size of the image that each row is the record of, or 0."""
+    return turn.batch.image_bytes[turn.batch.episode_index, turn.view.layer_ids]
 
 
 def _held_bytes(turn: Turn) -> Floats:
     return _weigh(turn.view.layer_bytes, turn.held)
 
 
-def _held_percent(turn: Turn, scale: int) -> Floats:
-    total_bytes = np.maximum(turn.view.layer_bytes.sum(axis=1, keepdims=True), 1)
-    percent: Floats = np.floor(scale * _held_bytes(turn) / total_bytes + 1e-3)  # rounding must not cost 100%
+def _percent(view: View, held_bytes: Floats, scale: int) -> Floats:
+    total_bytes = np.maximum(view.layer_bytes.sum(axis=1, keepdims=True), 1)
+    percent: Floats = np.floor(scale * held_bytes / total_bytes + 1e-3)  # rounding must not cost 100%
     return percent
 
 
