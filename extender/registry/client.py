@@ -32,6 +32,7 @@ class ResolvedImage(NamedTuple):
     digests: tuple[int, ...]  # keys of that digest and of each one down to the platform's manifest
     layers: tuple[Layer, ...]
     blobs: tuple[str, ...] = ()  # the layers' whole digests, from a client with `keep_blobs`
+    built: bool = True  # False if its index has no entry for the platform
 
 
 class _Source(NamedTuple):
@@ -124,7 +125,7 @@ class Client:
         )
         while isinstance(document, manifest.Index):
             if not (entries := document.matching(platform)):
-                raise manifest.ManifestError(f"the image is not built for {platform}")
+                return ResolvedImage(digest, (), (), built=False)
             if len(digests) > MAX_INDEX_DEPTH:
                 raise manifest.ManifestError(f"the image's indexes are nested over {MAX_INDEX_DEPTH} deep")
             digests.append(entries[0].digest)

@@ -82,7 +82,7 @@ class Resolver:
     def peek(self, reference: Reference, platform: Platform) -> ResolvedImage | None:
         """The last answer, however old: while a registry is down, it is the best there is."""
         known = self._known.get((reference, platform))
-        return known.image if known else None
+        return known.image if known and known.image.built else None
 
     def request(
         self, reference: Reference, platform: Platform, *, always: bool = False, secrets: Sequence[str] = ()
@@ -109,8 +109,12 @@ class Resolver:
     def failure(
         self, reference: Reference, platform: Platform, secrets: Sequence[str] = ()
     ) -> RegistryError | None:
-        failure = self._failures.get(self._lookup_of(reference, platform, secrets))
-        return failure.error if failure else None
+        """Why the last lookup gave no layers, if it gave none."""
+        if failure := self._failures.get(self._lookup_of(reference, platform, secrets)):
+            return failure.error
+        if (known := self._known.get((reference, platform))) and not known.image.built:
+            return RegistryError(Reason.INVALID, f"the image is not built for {platform}")
+        return None
 
     async def resolve(self, reference: Reference, platform: Platform) -> ResolvedImage:
         """For commands, which can wait for the answer, and for their turn."""
@@ -144,7 +148,8 @@ class Resolver:
 
     async def _look_up(self, client: Client, lookup: _Lookup) -> None:
         reference, platform, secrets = lookup
-        before = self.peek(reference, platform) or self.held(reference, platform)
+        known = self._known.get((reference, platform))
+        before = known.image if known else self.held(reference, platform)
         try:
             async with asyncio.timeout(LOOKUP_TIMEOUT_S):
                 image = await client.resolve(reference, platform, before, secrets)

@@ -12,16 +12,18 @@ from extender import lookups
 from extender.app import create_app
 from extender.kube.pods import PodObject, pod_of
 from extender.registry.options import resolver_from
+from extender.registry.resolver import TAG_LIFETIME_S
 from extender.service import Service
 from ldls.cluster.images import Source
 from ldls.formats.inventory import HeldImage
 from ldls.images.layers import key_of
+from ldls.images.reference import parse
 from tests.extender import objects
 from tests.extender.objects import image, inventory, node, pod, running
 from tests.extender.world import World
 from tests.registry import images
 from tests.registry.mock import MockRegistry
-from tests.registry.support import answering, arguments
+from tests.registry.support import ARM64, answering, arguments
 
 
 @pytest.fixture
@@ -141,6 +143,29 @@ async def test_a_held_tag_that_has_not_moved_costs_no_pull(registry, service, ru
     decision = await decide(service, asked)
     assert decision.situation.sources == [Source.REGISTRY]
     assert decision.estimate.missing_bytes[0].tolist() == [0, sum(each.size_bytes for each in pushed.layers)]
+
+
+async def test_a_platform_that_an_image_lacks_is_rechecked_by_head_and_is_no_failure(registry):
+    name, now_s, intel = f"{registry.host}/app:1", [0.0], images.image("intel")
+    registry.push("app", "1", images.index({"linux/amd64": intel}))
+    world = World(node("amd"), node("arm", arch="arm64"), inventory("amd", image(name, intel=50)))
+    resolver = resolver_from(arguments(*registry.flags), clock=lambda: now_s[0])
+    asking = lookups.Lookups(world.cluster, resolver)
+
+    async def next_pod():
+        now_s[0] += TAG_LIFETIME_S
+        waits = asking.start(*both_forms(pod("p", name)))
+        await resolver.request(parse(name), ARM64)
+        return len(waits), registry.requests()
+
+    assert await next_pod() == (1, ["GET manifests"])
+    assert await next_pod() == (0, ["HEAD manifests"])
+    assert resolver.statuses()[registry.host].lookups == {"ok": 1, "unchanged": 1}
+    assert world.decide(pod("p", name)).situation.sources == [Source.INVENTORY, Source.GUESS]
+    registry.push("app", "1", images.index({"linux/amd64": intel, "linux/arm64": images.image("arm")}))
+    await next_pod()
+    assert world.decide(pod("p", name)).situation.sources == [Source.INVENTORY, Source.REGISTRY]
+    await resolver.close()
 
 
 async def test_nodes_that_disagree_on_a_tag_make_it_worth_a_lookup(registry, service):

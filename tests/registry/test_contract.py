@@ -21,7 +21,7 @@ async def test_a_tag_gives_the_layers_and_digest(start_registry, make_resolver, 
     registry, pushed = await start_registry(), image("base", "app", types=types)
     registry.push("team/app", "1", pushed)
     found = await make_resolver(*registry.flags).resolve(at(registry, "team/app:1"), AMD64)
-    assert found == (pushed.digest, (key_of(pushed.digest),), pushed.layers, ())
+    assert found == (pushed.digest, (key_of(pushed.digest),), pushed.layers, (), True)
 
 
 @FORMATS
@@ -33,7 +33,7 @@ async def test_each_platform_gets_its_own_layers(start_registry, make_resolver, 
     resolver = make_resolver(*registry.flags)
     assert (await resolver.resolve(at(registry), AMD64)).layers == intel.layers
     found = await resolver.resolve(at(registry), ARM64)
-    assert found == (pushed.digest, (key_of(pushed.digest), key_of(arm.digest)), arm.layers, ())
+    assert found == (pushed.digest, (key_of(pushed.digest), key_of(arm.digest)), arm.layers, (), True)
     assert "not built for linux/s390x" in str(
         await error_of(resolver, at(registry), Platform("linux", "s390x"))
     )
