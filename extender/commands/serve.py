@@ -64,7 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_within(1, 1_000_000),
         default=DEFAULT_CROWD_LIMIT,
         metavar="N",
-        help="mask a node with N more pods of the same images than the emptiest; lower spreads more "
+        help="mask a node with N more pods of one workload than the emptiest; lower spreads more "
         "(%(default)s)",
     )
     parser.add_argument("--no-events", action="store_true", help="write no Event about each placed pod")

@@ -179,6 +179,7 @@ def pod_of(pod: PodObject) -> Pod:
         stalled=pull_failed or metadata.deletion_timestamp is not None,
         finished=status.phase in ("Succeeded", "Failed"),
         service=spec.restart_policy == "Always",
+        unsized=not (_requests_cpu(spec) or all(map(_requests_cpu, spec.containers or ()))),
         owner=next((owner.uid for owner in metadata.owner_references or () if owner.controller), ""),
         labelled_run_s=number_label(RUN_LABEL, run_text or "", zero_allowed=True),
         ran_s=_ran_s(status) if status.phase == "Succeeded" else None,
@@ -203,6 +204,10 @@ def _use(text: str, policy: str) -> ImageUse | None:
         return None
     always = policy == "Always" or (not policy and reference.tag == "latest")
     return use_of(reference, always=always, never=policy == "Never")
+
+
+def _requests_cpu(part: _Spec | _Container) -> bool:
+    return bool(part.resources and part.resources.requests and "cpu" in part.resources.requests)
 
 
 def _has_its_image(status: _ContainerStatus) -> bool:

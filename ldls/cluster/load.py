@@ -1,4 +1,4 @@
-"""How full each node is, and how many pods of the same images it has."""
+"""How full each node is, and how many siblings of a pod it has."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ class Load:
         self._used = np.zeros((1, 0))  # [resource, node]
         self._room = np.zeros((1, 2, 0))  # [resource, allocatable or free, node]
         self._groups: dict[frozenset[int], Counter[int]] = {}
-        # The same counts as arrays, for the images that were asked about last.
+        # The same counts as arrays, for the crowds that were asked about last.
         self._dense: Recent[frozenset[int], Floats] = Recent(_DENSE_GROUPS)
 
     def grow(self, width: int) -> None:
@@ -46,14 +46,14 @@ class Load:
             if row := self._row(resource):
                 self._used[row, column] += change * amount
         self._refresh(column)
-        records = pod.records
-        group = self._groups.get(records) or self._groups.setdefault(records, Counter())
+        crowd = pod.crowd
+        group = self._groups.get(crowd) or self._groups.setdefault(crowd, Counter())
         group[column] += change
         if not group[column]:
             group.pop(column)
         if not group:
-            del self._groups[records]
-        if (dense := self._dense.get(records)) is not None:
+            del self._groups[crowd]
+        if (dense := self._dense.get(crowd)) is not None:
             dense[0, column] += change
 
     def is_empty(self, column: int) -> bool:
@@ -69,13 +69,13 @@ class Load:
         return np.maximum(whole[:_FREE], 1), np.maximum(whole[_FREE:], feasible)
 
     def siblings(self, pod: Pod) -> Floats:
-        records = pod.records
-        dense = self._dense.get(records)
+        crowd = pod.crowd
+        dense = self._dense.get(crowd)
         if dense is None:
             dense = np.zeros((1, self._used.shape[1]), np.float32)
-            if group := self._groups.get(records):
+            if group := self._groups.get(crowd):
                 dense[0, list(group)] = list(group.values())
-        self._dense.put(records, dense)
+        self._dense.put(crowd, dense)
         return dense.copy()
 
     def _refresh(self, column: int) -> None:

@@ -53,6 +53,7 @@ class Pod:
     stalled: bool = False  # a pull failed or the pod is being deleted, so no more images are coming
     finished: bool = False
     service: bool = False  # runs until it is stopped
+    unsized: bool = False  # requests no CPU
     owner: str = ""
     labelled_run_s: float | None = None
     ran_s: float | None = None  # once it has succeeded
@@ -60,6 +61,13 @@ class Pod:
     @property
     def records(self) -> frozenset[int]:
         return frozenset([image.record for image in self.images])
+
+    @property
+    def crowd(self) -> frozenset[int]:
+        """What it shares with its siblings: their images. All unsized tasks are siblings, whatever their
+        images, since nothing else keeps a build matrix off the one node that has its layers.
+        """
+        return frozenset() if self.unsized and not self.service else self.records
 
     @property
     def awaited(self) -> tuple[ImageUse, ...]:

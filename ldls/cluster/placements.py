@@ -36,7 +36,7 @@ class Placements:
 
     def put(self, pod: Pod, column: int, now_s: float) -> None:
         old = self.by_uid.get(pod.uid)
-        if old and (old.column, old.pod.images, old.pod.requests) != (column, pod.images, pod.requests):
+        if old and (old.column, old.pod.crowd, old.pod.requests) != (column, pod.crowd, pod.requests):
             self._load.count(old.pod, old.column, -1)
             self._load.count(pod, column, +1)
         elif not old:

@@ -45,7 +45,7 @@ class View:
     cpu_ghz: Floats
     slots: Floats  # pods like this one that would fit the empty node; at least 1
     free_slots: Floats  # pods like this one that still fit
-    siblings: Floats  # unfinished pods with this pod's images
+    siblings: Floats  # unfinished pods of this pod's workload
     disk_bytes: Floats  # positive
     disk_used_bytes: Floats  # booked layers included
 

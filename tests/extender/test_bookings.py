@@ -167,3 +167,18 @@ def test_a_pull_is_priced_again_when_the_registry_answers(world):
     layers = image("new", debian=30, python=70, new=400).layers
     world.cluster.learn_image(pod_from_dict(bound).images[0], DEFAULT_PLATFORM, layers, world.now_s)
     assert (queues(world)["a"], world.megabytes(pod("q", APP))["a"]) == (1 + 50 + 50, 10)
+
+
+@pytest.mark.parametrize(
+    ("spec", "on_warm"),
+    [
+        ({"restartPolicy": "Never"}, range(25, 36)),
+        ({"restartPolicy": "Never", "requests": {"cpu": "10m"}}, [100]),
+        ({"restartPolicy": "Always"}, [100]),
+    ],
+)
+def test_tasks_that_request_no_cpu_are_one_crowd_whatever_their_images(spec, on_warm):
+    matrix = [image(f"registry.example/ci:{tag}", base=300, **{f"tag{tag}": 5}) for tag in range(20)]
+    world = World(*map(node, "abcd"), inventory("a", *matrix), *map(inventory, "bcd"))
+    placed = Counter(world.schedule(pod(f"p{i}", matrix[i % 20].names[0], **spec)) for i in range(100))
+    assert placed["a"] in on_warm
