@@ -54,11 +54,12 @@ scheduler:
   # The extender and each plugin score a node from 0 to 100, times the weight. 0 turns a plugin off.
   extenderWeight: 10
   pluginWeights:
-    # What the pod's author wrote, and replica spreading, outweigh the extender.
-    NodeAffinity: 50
-    TaintToleration: 50
-    InterPodAffinity: 50
-    PodTopologySpread: 50
+    # What the pod's author wrote, and replica spreading, outweigh the extender. With zone labels,
+    # one replica more on a node lowers its spreading score by as little as a point.
+    NodeAffinity: 1000
+    TaintToleration: 1000
+    InterPodAffinity: 1000
+    PodTopologySpread: 1000
     # These decide when the extender abstains.
     NodeResourcesFit: 1
     NodeResourcesBalancedAllocation: 1
@@ -71,7 +72,7 @@ scheduler:
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 100Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 8Gi}
 
 # Used only with scheduler.enabled=false.
 builtIn:

@@ -12,6 +12,7 @@ from tests.e2e.bed import HOSTNAME, MB, preset
 pytestmark = pytest.mark.cluster
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+ZONE = "topology.kubernetes.io/zone"
 MARKED = {"matchLabels": {"marked": "true"}}
 # The lowest weight there is.
 MARKED_PODS = {
@@ -77,6 +78,15 @@ def test_replicas_spread_and_one_takes_the_warm_node(bed):
     spread = spread_of(bed, "Deployment", 3, warm)
     assert sorted(spread.values()) == [1, 1, 1]
     assert warm in spread
+
+
+def test_replicas_spread_evenly_within_a_zone(bed):
+    """The zone's count dilutes each node's in kube-scheduler's spreading score."""
+    bed.cluster.kubectl("label", "nodes", "--all", f"{ZONE}=one")
+    try:
+        assert spread_of(bed, "Deployment", 16, bed.lanes[0].busy) == dict.fromkeys(bed.cluster.nodes, 4)
+    finally:
+        bed.cluster.kubectl("label", "nodes", "--all", f"{ZONE}-")
 
 
 def test_a_hundred_job_pods_without_requests_do_not_pile_onto_the_warm_node(bed):

@@ -4,6 +4,8 @@ scheduler:
   resourceStrategy: MostAllocated
   extenderWeight: 5
   pluginWeights:
+    # Default spreading must not put a replica on every node that could have drained.
+    PodTopologySpread: 50
     NodeResourcesFit: 10
     NodeResourcesBalancedAllocation: 0
 extender:
