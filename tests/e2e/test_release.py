@@ -167,8 +167,13 @@ def test_uninstall_names_the_workloads_in_its_way_and_then_leaves_nothing(bed):
     for pod in (dependant, unrelated):
         bed.replicate("Deployment", 1, pod)
     bed.start(bed.pod(bed.tiny))  # a bare pod needs no scheduler once it is bound
+    operated = bed.pod(bed.tiny)
+    owner = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "name": "gang", "uid": "1"}
+    operated["metadata"]["ownerReferences"] = [owner]
+    bed.start(operated)
     revision = json.loads(cluster.helm("status", release.NAME, *IN_RELEASE, "-o", "json"))["version"]
-    with pytest.raises(CommandError, match=rf"ldls: Deployment default/{dependant['metadata']['name']}\. "):
+    named = rf"ldls: Deployment default/{dependant['metadata']['name']}, Job default/gang\. "
+    with pytest.raises(CommandError, match=named):
         cluster.helm("uninstall", release.NAME, *IN_RELEASE)
     assert bed.start(bed.pod(bed.tiny))
     cluster.helm("rollback", release.NAME, revision, *IN_RELEASE)

@@ -21,6 +21,7 @@ LISTS = {
     "ReplicationController": core.list_replication_controller_for_all_namespaces,
     "StatefulSet": apps.list_stateful_set_for_all_namespaces,
 }
+LISTED_VERSIONS = ("v1", "apps/v1", "batch/v1")  # Volcano has a Job too, and OpenKruise a StatefulSet
 
 
 def objects(kind: str) -> Iterator[dict[str, Any]]:
@@ -44,7 +45,8 @@ def dependant(kind: str, item: dict[str, Any]) -> str | None:
         return None
     for owner in metadata.get("ownerReferences", []):
         # A listed owner answers for itself. Any other is an operator's resource, which may make more pods.
-        return None if owner["kind"] in LISTS else f"{owner['kind']} {metadata['namespace']}/{owner['name']}"
+        listed = owner["kind"] in LISTS and owner["apiVersion"] in LISTED_VERSIONS
+        return None if listed else f"{owner['kind']} {metadata['namespace']}/{owner['name']}"
     return (
         None
         if kind == "Pod" and pod.get("nodeName")
