@@ -55,6 +55,11 @@ def test_whole_nodes_are_accepted_in_place_of_names(http):
     assert scores(http, body) == {"warm": 10, "cold": 0}
 
 
+def test_fields_that_scoring_has_no_use_for_are_never_decoded(http):
+    odd = pod("p", APP, metadata={"managedFields": "x" * 1_000_000}, tolerations=7, affinity=[None])
+    assert scores(http, request(odd, "warm", "cold")) == {"warm": 10, "cold": 0}
+
+
 def test_unknown_nodes_and_images_get_valid_scores(http):
     assert scores(http, request(pod("p", APP), "warm", "new")) == {"warm": 10, "new": 0}
     assert scores(http, request(pod("p", "registry.example/unknown"), "cold", "new")) == {"cold": 0, "new": 0}
