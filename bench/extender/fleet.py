@@ -28,15 +28,16 @@ _MANAGED_FIELDS = [
 
 @cache
 def catalog():
-    """Images of 8 layers: 2 from one of 10 bases, 3 from one of 100 runtimes, and 3 of their own."""
-    images = []
-    for i in range(CATALOG_IMAGES):
-        layers = {}
-        for family, count in ((f"base{i % 10}", 2), (f"runtime{i % 100}", 3), (f"app{i}", 3)):
-            sizes = random.Random(family)
-            layers |= {f"{family}_{depth}": sizes.uniform(1, 60) for depth in range(count)}
-        images.append(objects.image(f"registry.example/team-{i % 40}/app-{i}:1.{i % 7}", **layers))
-    return images
+    return [_image(index) for index in range(CATALOG_IMAGES)]
+
+
+def _image(i):
+    """8 layers: 2 from one of 10 bases, 3 from one of 100 runtimes, and 3 of its own."""
+    layers = {}
+    for family, count in ((f"base{i % 10}", 2), (f"runtime{i % 100}", 3), (f"app{i}", 3)):
+        sizes = random.Random(family)
+        layers |= {f"{family}_{depth}": sizes.uniform(1, 60) for depth in range(count)}
+    return objects.image(f"registry.example/team-{i % 40}/app-{i}:1.{i % 7}", **layers)
 
 
 @cache
@@ -45,9 +46,9 @@ def _image_set(seed):
 
 
 @cache
-def _inventory_spec(seed):
+def _inventory_spec(seed, own):
     rng = random.Random(seed)
-    images = _image_set(seed)
+    images = [*map(_image, own), *_image_set(seed)[len(own) :]]
     inventory = objects.held(
         *images,
         blobs=frozenset(layer.blob for image in images for layer in image.layers),
@@ -65,9 +66,10 @@ def node_name(index):
     return f"ip-10-0-{index // 250}-{index % 250}.internal"
 
 
-def inventory(index, revision=0):
+def inventory(index, revision=0, own_images=0):
     """A later revision has other images, which is more change than a real write brings."""
-    resource = _inventory_spec((index + revision) % IMAGE_SETS)
+    first = CATALOG_IMAGES + index * own_images
+    resource = _inventory_spec((index + revision) % IMAGE_SETS, range(first, first + own_images))
     written_at = datetime.fromtimestamp(int(time.time()), UTC).isoformat()
     return resource | {
         "metadata": {"name": node_name(index)},
@@ -100,10 +102,10 @@ def pod(name, rng, *, on=None, among=CATALOG_IMAGES, **spec):
     )
 
 
-def populate(api, nodes, pods):
+def populate(api, nodes, pods, own_images=0):
     rng = random.Random(0)
     for index in range(nodes):
-        api.create(node(index), inventory(index))
+        api.create(node(index), inventory(index, own_images=own_images))
     for index in range(pods):
         api.create(objects.running(pod(f"resident-{index}", rng, on=index % nodes)))
     api.forget_events()

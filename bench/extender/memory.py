@@ -28,9 +28,9 @@ def memory_mib(pid, field):
 
 
 @contextmanager
-def loaded(nodes, pods, policy):
+def loaded(nodes, pods, policy, own_images=0):
     with tempfile.TemporaryDirectory() as folder, closing(FakeApi()) as api:
-        fleet.populate(api, nodes, pods)
+        fleet.populate(api, nodes, pods, own_images)
         started_s = time.monotonic()
         with extender(
             "--kubeconfig", api.kubeconfig(Path(folder) / "kubeconfig"), "--policy", policy
@@ -39,14 +39,16 @@ def loaded(nodes, pods, policy):
             yield api, ldls, time.monotonic() - started_s
 
 
-def size(nodes, pods, policy):
-    with loaded(nodes, pods, policy) as (_, ldls, ready_s):
+def size(nodes, pods, policy, own_images=0):
+    """`own_images` of each node's are held by no other."""
+    with loaded(nodes, pods, policy, own_images) as (_, ldls, ready_s):
         rng, names = random.Random(0), [fleet.node_name(index) for index in range(nodes)]
         for index in range(200):
             assert ldls.scores(fleet.pod(f"asked-{index}", rng), *names)
         assert (ldls.metric("ldls_nodes", inventory="fresh"), ldls.metric("ldls_pods")) == (nodes, pods)
         peak_mib = memory_mib(ldls.pid, "VmHWM")
-        print(f"{nodes} nodes, {pods} pods: ready in {ready_s:.1f} s, peak {peak_mib:.0f} MiB", flush=True)
+        cluster = f"{nodes} nodes, {pods} pods, {fleet.CATALOG_IMAGES + nodes * own_images} images"
+        print(f"{cluster}: ready in {ready_s:.1f} s, peak {peak_mib:.0f} MiB", flush=True)
 
 
 def churn(policy, nodes=100):
@@ -81,6 +83,7 @@ def main():
         if args.only != "churn":
             size(100, 1000, args.policy)
             size(5000, 50_000, args.policy)
+            size(5000, 50_000, args.policy, own_images=10)
         if args.only != "size":
             churn(args.policy)
 
