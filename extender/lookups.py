@@ -8,6 +8,7 @@ from weakref import WeakSet
 from extender.budget import WaitBudget
 from extender.kube.pods import PodObject
 from extender.registry.resolver import ResolvedImage, Resolver
+from ldls.cluster.images import Source
 from ldls.cluster.objects import Pod, record_of, use_of
 from ldls.cluster.state import Cluster
 from ldls.images.platforms import Platform
@@ -24,7 +25,7 @@ class Lookups:
         self._cluster = cluster
         self._waited_for: WeakSet[asyncio.Future[None]] = WeakSet()
         self._budget = WaitBudget(MAX_WAIT_S, WAIT_BUDGET_S_PER_MINUTE)
-        resolver.on_change, resolver.held = self._learn, self._held
+        resolver.on_answer, resolver.held = self._learn, self._held
 
     def start(self, decoded: PodObject, pod: Pod) -> list[asyncio.Future[None]]:
         """Start the lookups that are due. Returns the first attempts at images whose layers are unknown."""
@@ -61,5 +62,8 @@ class Lookups:
         return ResolvedImage("", image.digests, image.layers) if image else None
 
     def _learn(self, reference: Reference, platform: Platform) -> None:
-        if resolved := self.resolver.peek(reference, platform):
-            self._cluster.learn_image(use_of(reference), platform, resolved.layers, time.monotonic())
+        if answer := self.resolver.peek(reference, platform):
+            image = use_of(reference)
+            known = self._cluster.images.known(image.record, platform)
+            if not known or known.source is not Source.REGISTRY or known.layers != answer.layers:
+                self._cluster.learn_image(image, platform, answer.layers, time.monotonic())

@@ -66,7 +66,8 @@ class Resolver:
     def __init__(
         self, client: Client | None, clock: Callable[[], float], *, use_pod_secrets: bool = False
     ) -> None:
-        self.on_change: Callable[[Reference, Platform], None] | None = None
+        # Called for an unchanged answer too, since that is as recent as a new one.
+        self.on_answer: Callable[[Reference, Platform], None] | None = None
         # What nodes hold under a name, so that even its first lookup can be a HEAD.
         self.held: Callable[[Reference, Platform], ResolvedImage | None] = lambda reference, platform: None
         self._client, self._clock, self._use_pod_secrets = client, clock, use_pod_secrets
@@ -170,9 +171,9 @@ class Resolver:
         status = self._status_of(reference.registry)
         status.lookups["ok" if changed else "unchanged"] += 1
         status.last_ok_at_s = time.time()
-        if changed and self.on_change:
+        if self.on_answer:
             try:
-                self.on_change(reference, platform)
+                self.on_answer(reference, platform)
             except Exception:
                 log.exception("cannot apply the layers of %s", reference)
 

@@ -55,8 +55,9 @@ class ImageIndex:
     def __init__(self) -> None:
         self.news: set[int] = set()  # records whose layers may have changed; the reader clears it
         self._listings: dict[tuple[HeldImage, Platform, bool], Listing] = {}
-        # Listings by record and by repository, oldest first.
-        self._by_name: dict[tuple[int | str, Platform], dict[Listing, None]] = {}
+        # Listings by record and by repository, each with the number of its last pull, or 0 if none was seen.
+        self._by_name: dict[tuple[int | str, Platform], dict[Listing, int]] = {}
+        self._pulls = 0
         self._from_registry: Recent[tuple[int | str, Platform], Layers] = Recent(2 * _REMEMBERED_IMAGES)
         self._sizes: Recent[int, int] = Recent(_REMEMBERED_SIZES)
 
@@ -73,7 +74,7 @@ class ImageIndex:
                 records = (*map(name_key, image.names), *image.digests)
                 listing = self._listings[identity] = Listing(*identity, records)
                 for name in listing.found_by:
-                    self._by_name.setdefault((name, platform), {})[listing] = None
+                    self._by_name.setdefault((name, platform), {})[listing] = 0
                 self.news.update(records)
             listing.nodes += 1
             listings.append(listing)
@@ -90,8 +91,34 @@ class ImageIndex:
                 if not self._by_name[name, listing.platform]:
                     del self._by_name[name, listing.platform]
 
+    def note_pulls(self, before: list[Listing], after: list[Listing]) -> None:
+        """A tag that a node has just gained or changed is the latest word on it and on its repository."""
+        old, new = set(before), set(after)
+        had = {(tag, _version(gone.image.layers)): gone for gone in old - new for tag in gone.image.names}
+        for listing in [listing for listing in after if listing not in old]:
+            for tag in listing.image.names:
+                if gone := had.get((tag, _version(listing.image.layers))):
+                    # Only its other names have changed, so it keeps its date.
+                    for name in _names_of(tag):
+                        pulls = self._by_name[name, listing.platform]
+                        pulls[listing] = max(pulls[listing], pulls.get(gone, 0))
+                else:
+                    self._note_pull(tag, listing)
+
+    def _note_pull(self, tag: str, listing: Listing) -> None:
+        record, platform = name_key(tag), listing.platform
+        believed = self.known(record, platform)
+        self._pulls += 1
+        for name in _names_of(tag):
+            self._by_name[name, platform][listing] = self._pulls
+            answer = self._from_registry.get((name, platform))
+            if answer is not None and _version(answer) != _version(listing.image.layers):
+                del self._from_registry[name, platform]
+        if self.known(record, platform) != believed:
+            self.news.add(record)
+
     def learn(self, image: ImageUse, platform: Platform, layers: Layers) -> None:
-        """Take a registry's word for an image. It outranks the nodes', whose tags may be out of date."""
+        """Take a registry's word for an image. It stands until a node is seen to pull another version."""
         if self._from_registry.get((image.record, platform)) != layers:
             self.news.add(image.record)
             self._from_registry.put((image.reference.name, platform), layers)
@@ -142,19 +169,24 @@ class ImageIndex:
         return len(versions) == 1 and not image.always
 
 
-def _newest(listings: dict[Listing, None]) -> Layers:
-    """The last version to appear, in the copy whose sizes are nearest to a registry's.
+def _newest(listings: dict[Listing, int]) -> Layers:
+    """The last version to be pulled, or else to appear, in the copy whose sizes are nearest to a registry's.
 
     Docker only estimates sizes, and `kind load` imports layers uncompressed.
     """
     newest = next(reversed(listings))
     if len(listings) > 1:
-        version = _version(newest.image.layers)
+        version = _version(max(reversed(listings), key=listings.__getitem__).image.layers)
         newest = min(
             (listing for listing in listings if _version(listing.image.layers) == version),
             key=lambda copy: (not copy.exact_sizes, sum(layer.size_bytes for layer in copy.image.layers)),
         )
     return newest.image.layers
+
+
+def _names_of(tag: str) -> tuple[int, str]:
+    """Its record and its repository."""
+    return name_key(tag), tag.rpartition(":")[0]
 
 
 def _version(layers: Layers) -> int:

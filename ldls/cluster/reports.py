@@ -33,6 +33,10 @@ class Reports:
     def put(self, column: int, inventory: Inventory, now_s: float, age_s: float) -> None:
         exact_sizes = not inventory.runtime.startswith("docker")
         listings = self._images.hold(inventory.images, self._nodes.platform(column), exact_sizes=exact_sizes)
+        old = self.by_column.get(column)
+        # What a node brings when it joins, comes back or is listed again may have been pulled at any time.
+        if old and old.state == "fresh" and now_s <= old.fresh_until_s and not age_s:
+            self._images.note_pulls(old.listings, listings)
         lifetime_s = max(STALE_AFTER_HEARTBEATS * inventory.heartbeat_s, MIN_STALE_AFTER_S)
         self._replace(column, Report(listings, now_s - age_s, now_s - age_s + lifetime_s, "fresh"))
         self._nodes.set_inventory(column, inventory)

@@ -9,11 +9,13 @@ from ldls.cluster.images import UNKNOWN_IMAGE_BYTES, Source
 from ldls.cluster.objects import DEFAULT_PLATFORM
 from ldls.images.platforms import Platform
 from ldls.scoring.history import PRIOR_BURSTS
-from tests.extender.objects import container, digest, image, inventory, node, pod
+from tests.extender.objects import container, digest, held, image, inventory, node, pod
 from tests.extender.world import APP, APP_1, APP_2, BASE, HUGE, HUGE_APP, NEW_APP, World
 
 NGINX = image("nginx:1.27", debian=30, nginx=40)
 PINNED = digest("nginx:1.27")
+MOVED = replace(APP_2, names=APP_1.names)
+ALWAYS = pod("p", APP, policy="Always")
 
 
 def fleet(**inventories):
@@ -61,6 +63,60 @@ def test_the_registry_outranks_the_nodes_on_what_a_tag_means():
     world, asked = fleet(stale=[APP_1]), pod("p", APP, policy="Always")
     world.cluster.images.learn(pod_from_dict(asked).images[0], DEFAULT_PLATFORM, APP_2.layers)
     assert world.megabytes(asked) == {"stale": 20}
+
+
+def registry_says(world, an_image):
+    use = pod_from_dict(pod("p", an_image.names[0])).images[0]
+    world.cluster.learn_image(use, DEFAULT_PLATFORM, an_image.layers, world.now_s)
+
+
+def test_a_later_pull_outranks_the_registrys_answer_until_it_answers_again():
+    world = fleet(first=[APP_1], second=[])
+    registry_says(world, APP_1)
+    world.put(inventory("second", MOVED))
+    assert world.megabytes(ALWAYS) == {"first": 20, "second": 0}
+    registry_says(world, APP_1)
+    assert world.megabytes(ALWAYS) == {"first": 0, "second": 10}
+
+
+def test_a_pull_of_a_version_that_others_hold_shows_a_rollback():
+    world = fleet(first=[APP_1], second=[], third=[])
+    world.put(inventory("second", MOVED), inventory("third", APP_1))
+    assert world.megabytes(ALWAYS) == {"first": 0, "second": 10, "third": 0}
+
+
+def test_a_pulled_version_stays_the_newest_when_it_gains_another_tag():
+    world = fleet(first=[], second=[])
+    world.put(inventory("first", APP_1), inventory("second", MOVED))
+    world.put(inventory("second", replace(MOVED, names=(APP, NEW_APP))))
+    assert world.megabytes(ALWAYS) == {"first": 20, "second": 0}
+
+
+@pytest.mark.parametrize(
+    ("before", "silent_s", "age_s"),
+    [
+        pytest.param(None, 0, 0, id="joins"),
+        pytest.param([], 0, 5, id="is listed again"),
+        pytest.param([], 3600, 0, id="was away"),
+        pytest.param([APP_1], 0, 0, id="sends a heartbeat"),
+        pytest.param([replace(APP_1, names=(APP, "registry.example/app:stable"))], 0, 0, id="drops a tag"),
+    ],
+)
+def test_an_old_version_that_was_not_just_pulled_leaves_the_registrys_answer(before, silent_s, age_s):
+    world = World(node("stale"), *([] if before is None else [inventory("stale", *before)]))
+    registry_says(world, MOVED)
+    world.wait(silent_s)
+    world.cluster.put_inventory("stale", held(APP_1), world.now_s, age_s=age_s)
+    assert world.megabytes(ALWAYS) == {"stale": 20}
+
+
+def test_the_guess_follows_a_tag_that_was_pulled_after_the_last_lookup():
+    old, new = image("app:1.9", bullseye=300, a=5), image("app:1.10", bookworm=200, b=5)
+    world = fleet(old=[old], new=[])
+    registry_says(world, old)
+    world.put(inventory("new", new))
+    registry_says(world, old)  # unchanged, so no sign of a later release
+    assert world.megabytes(pod("p", "app:1.11")) == {"old": 205, "new": 5}
 
 
 @pytest.mark.parametrize(("written", "always"), [("app", True), ("app:latest", True), ("app:1", False)])

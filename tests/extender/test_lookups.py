@@ -23,7 +23,7 @@ from tests.extender.objects import image, inventory, node, pod, running
 from tests.extender.world import World
 from tests.registry import images
 from tests.registry.mock import MockRegistry
-from tests.registry.support import ARM64, answering, arguments
+from tests.registry.support import AMD64, ARM64, answering, arguments
 
 
 @pytest.fixture
@@ -166,6 +166,18 @@ async def test_a_platform_that_an_image_lacks_is_rechecked_by_head_and_is_no_fai
     await next_pod()
     assert world.decide(pod("p", name)).situation.sources == [Source.INVENTORY, Source.REGISTRY]
     await resolver.close()
+
+
+async def test_an_unchanged_answer_outranks_a_pull_that_came_before_it(registry, service, monkeypatch):
+    monkeypatch.setattr("extender.registry.resolver.ALWAYS_LIFETIME_S", 0)
+    name, resolver = f"{registry.host}/app:2", service.lookups.resolver
+    await resolver.request(parse(name), AMD64)
+    for held in ([], [image(name, base=50, older=5)]):
+        service.cluster.put_inventory("cold", objects.held(*held), time.monotonic())
+    assert (await decide(service, pod("p", name))).situation.sources == [Source.INVENTORY]
+    await resolver.request(parse(name), AMD64, always=True)
+    assert resolver.statuses()[registry.host].lookups == {"ok": 1, "unchanged": 1}
+    assert (await decide(service, pod("p", name))).situation.sources == [Source.REGISTRY]
 
 
 async def test_nodes_that_disagree_on_a_tag_make_it_worth_a_lookup(registry, service):

@@ -30,7 +30,7 @@ async def hang(request, kind):
 
 async def test_many_pods_cause_one_lookup_of_two_requests(mock, resolver):
     changes = []
-    resolver.on_change = lambda *change: changes.append((*change, resolver.peek(*change).layers))
+    resolver.on_answer = lambda *change: changes.append((*change, resolver.peek(*change).layers))
     lookups = {resolver.request(at(mock), AMD64) for _ in range(50)}
     assert len(lookups) == 1
     assert resolver.peek(at(mock), AMD64) is None
