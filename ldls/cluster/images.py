@@ -1,5 +1,6 @@
 """Which layers a pull of each image would bring, as told by registries and by the nodes that hold it."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,6 +16,7 @@ UNKNOWN_IMAGE_BYTES = 100_000_000
 _REMEMBERED_IMAGES = 10_000
 _REMEMBERED_SIZES = 50_000
 _STAND_IN_SALT = 0x9E3779B97F4A7C15
+_NUMBER = re.compile(r"[0-9]{1,18}")
 
 Layers = tuple[Layer, ...]
 
@@ -29,10 +31,7 @@ class Source(StrEnum):
 class Resolved(NamedTuple):
     layers: Layers
     source: Source
-
-    @property
-    def certain(self) -> bool:
-        return self.source is Source.INVENTORY or self.source is Source.REGISTRY
+    certain: bool = False  # not a guess, nor one of several versions with nothing to tell the newest
 
 
 @dataclass(eq=False, slots=True)
@@ -43,7 +42,13 @@ class Listing:
     platform: Platform
     exact_sizes: bool
     records: tuple[int, ...]
+    version: int
+    tag_numbers: tuple[int, ...]
     nodes: int = 0
+
+    @property
+    def size_bytes(self) -> int:
+        return sum([layer.size_bytes for layer in self.image.layers])
 
     @property
     def found_by(self) -> set[int | str]:
@@ -72,7 +77,8 @@ class ImageIndex:
             listing = self._listings.get(identity)
             if listing is None:
                 records = (*map(name_key, image.names), *image.digests)
-                listing = self._listings[identity] = Listing(*identity, records)
+                listing = Listing(*identity, records, _version(image.layers), _tag_numbers(image))
+                self._listings[identity] = listing
                 for name in listing.found_by:
                     self._by_name.setdefault((name, platform), {})[listing] = 0
                 self.news.update(records)
@@ -94,10 +100,10 @@ class ImageIndex:
     def note_pulls(self, before: list[Listing], after: list[Listing]) -> None:
         """A tag that a node has just gained or changed is the latest word on it and on its repository."""
         old, new = set(before), set(after)
-        had = {(tag, _version(gone.image.layers)): gone for gone in old - new for tag in gone.image.names}
+        had = {(tag, gone.version): gone for gone in old - new for tag in gone.image.names}
         for listing in [listing for listing in after if listing not in old]:
             for tag in listing.image.names:
-                if gone := had.get((tag, _version(listing.image.layers))):
+                if gone := had.get((tag, listing.version)):
                     # Only its other names have changed, so it keeps its date.
                     for name in _names_of(tag):
                         pulls = self._by_name[name, listing.platform]
@@ -112,7 +118,7 @@ class ImageIndex:
         for name in _names_of(tag):
             self._by_name[name, platform][listing] = self._pulls
             answer = self._from_registry.get((name, platform))
-            if answer is not None and _version(answer) != _version(listing.image.layers):
+            if answer is not None and _version(answer) != listing.version:
                 del self._from_registry[name, platform]
         if self.known(record, platform) != believed:
             self.news.add(record)
@@ -131,9 +137,9 @@ class ImageIndex:
     def known(self, name: int | str, platform: Platform) -> Resolved | None:
         """The newest layers of a record, or of any tag of a repository."""
         if (layers := self._from_registry.get((name, platform))) is not None:
-            return Resolved(layers, Source.REGISTRY)
+            return Resolved(layers, Source.REGISTRY, True)
         if listings := self._by_name.get((name, platform)):
-            return Resolved(_newest(listings), Source.INVENTORY)
+            return _newest(listings)
         return None
 
     def exact_copy(self, record: int, platform: Platform) -> HeldImage | None:
@@ -163,25 +169,31 @@ class ImageIndex:
             return False
         if image.reference.digest:
             return True
-        versions = {_version(listing.image.layers) for listing in listings}
+        versions = {listing.version for listing in listings}
         if (layers := self._from_registry.get((image.record, platform))) is not None:
             versions.add(_version(layers))
         return len(versions) == 1 and not image.always
 
 
-def _newest(listings: dict[Listing, int]) -> Layers:
-    """The last version to be pulled, or else to appear, in the copy whose sizes are nearest to a registry's.
+def _newest(listings: dict[Listing, int]) -> Resolved:
+    """The last version to be pulled, in the copy whose sizes are nearest to a registry's.
 
-    Docker only estimates sizes, and `kind load` imports layers uncompressed.
+    Docker only estimates sizes, and `kind load` imports layers uncompressed. Where no pull was seen, the
+    order of the listings is only that of a list of nodes, so it must decide nothing.
     """
-    newest = next(reversed(listings))
-    if len(listings) > 1:
-        version = _version(max(reversed(listings), key=listings.__getitem__).image.layers)
-        newest = min(
-            (listing for listing in listings if _version(listing.image.layers) == version),
-            key=lambda copy: (not copy.exact_sizes, sum(layer.size_bytes for layer in copy.image.layers)),
-        )
-    return newest.image.layers
+    if len(listings) == 1:
+        return Resolved(next(iter(listings)).image.layers, Source.INVENTORY, True)
+    _, _, version = max([(pull, each.tag_numbers, each.version) for each, pull in listings.items()])
+    copies = [listing for listing in listings if listing.version == version]
+    best = min(copies, key=lambda copy: (not copy.exact_sizes, copy.size_bytes))
+    certain = len(copies) == len(listings) or any(listings.values())
+    return Resolved(best.image.layers, Source.INVENTORY, certain)
+
+
+def _tag_numbers(image: HeldImage) -> tuple[int, ...]:
+    """The numbers in its highest tag, so that 1.10 comes after 1.9."""
+    tags = [name.rpartition(":")[2] for name in image.names]
+    return max([tuple(map(int, _NUMBER.findall(tag))) for tag in tags], default=())
 
 
 def _names_of(tag: str) -> tuple[int, str]:

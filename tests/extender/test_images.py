@@ -54,8 +54,8 @@ def test_every_spelling_finds_the_node_that_holds_the_image(written):
 
 @pytest.mark.parametrize(("policy", "stale_mb"), [("IfNotPresent", 0), ("Always", 20)])
 def test_a_moved_tag_is_downloaded_only_under_always(policy, stale_mb):
-    world = fleet(stale=[APP_1], cold=[])
-    world.put(node("current"), inventory("current", replace(APP_2, names=APP_1.names)))
+    world = fleet(stale=[APP_1], current=[], cold=[])
+    world.put(inventory("current", MOVED))
     assert world.megabytes(pod("p", APP, policy=policy)) == {"stale": stale_mb, "current": 0, "cold": 120}
 
 
@@ -108,6 +108,19 @@ def test_an_old_version_that_was_not_just_pulled_leaves_the_registrys_answer(bef
     world.wait(silent_s)
     world.cluster.put_inventory("stale", held(APP_1), world.now_s, age_s=age_s)
     assert world.megabytes(ALWAYS) == {"stale": 20}
+
+
+def test_after_a_restart_always_favours_neither_version_of_a_moved_tag():
+    one, other = fleet(a=[APP_1], b=[MOVED], cold=[]), fleet(b=[MOVED], a=[APP_1], cold=[])
+    megabytes = one.megabytes(ALWAYS)
+    assert megabytes == other.megabytes(ALWAYS)
+    assert megabytes["a"] == megabytes["b"] == 0 < megabytes["cold"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_after_a_restart_the_guess_follows_the_highest_tag(step):
+    holdings = [("old", [image("app:1.9", bullseye=300, a=5)]), ("new", [image("app:1.10", trixie=200, b=5)])]
+    assert fleet(**dict(holdings[::step])).megabytes(pod("p", "app:1.11")) == {"old": 205, "new": 5}
 
 
 def test_the_guess_follows_a_tag_that_was_pulled_after_the_last_lookup():
