@@ -67,3 +67,4 @@ class Lookups:
             known = self._cluster.images.known(image.record, platform)
             if not known or known.source is not Source.REGISTRY or known.layers != answer.layers:
                 self._cluster.learn_image(image, platform, answer.layers, time.monotonic())
+            self._cluster.images.learn_digests(image.record, platform, answer.digests)

@@ -58,12 +58,7 @@ def decode_node(data: bytes | Raw) -> Node:
     node = _decode(data)
     status, info = node.status, node.status.node_info
     marks = (node.metadata.annotations or {}) | (node.metadata.labels or {})
-    listed = {
-        record: min(max(image.size_bytes, 0), _MAX_IMAGE_BYTES)
-        for image in status.images or ()
-        for name in image.names or ()
-        if (record := _record(name)) is not None
-    }
+    listed, tags_with_digest = _listed(status.images or [])
 
     def speed(label: str, scale: float) -> float | None:
         return number_label(label, marks.get(label, ""), scale)
@@ -85,7 +80,21 @@ def decode_node(data: bytes | Raw) -> Node:
         ),
         listed_records=array("Q", listed),
         listed_bytes=array("Q", listed.values()),
+        tags_with_digest=tags_with_digest,
     )
+
+
+def _listed(images: list[_Image]) -> tuple[dict[int, int], int]:
+    """Each name's record and its image's size. Tags beside a digest come first, and are counted."""
+    first: dict[int, int] = {}
+    rest: dict[int, int] = {}
+    for image in images:
+        names, size_bytes = image.names or (), min(max(image.size_bytes, 0), _MAX_IMAGE_BYTES)
+        has_digest = "@" in "".join(names)
+        for name in names:
+            if (record := _record(name)) is not None:
+                (first if has_digest and "@" not in name else rest)[record] = size_bytes
+    return first | rest, len(first)
 
 
 @lru_cache(maxsize=1 << 15)

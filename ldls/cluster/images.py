@@ -63,7 +63,8 @@ class ImageIndex:
         # Listings by record and by repository, each with the number of its last pull, or 0 if none was seen.
         self._by_name: dict[tuple[int | str, Platform], dict[Listing, int]] = {}
         self._pulls = 0
-        self._from_registry: Recent[tuple[int | str, Platform], Layers] = Recent(2 * _REMEMBERED_IMAGES)
+        self._from_registry: Recent[tuple[int | str, Platform], Layers] = Recent(4 * _REMEMBERED_IMAGES)
+        self._digests: Recent[tuple[int, Platform], tuple[int, ...]] = Recent(_REMEMBERED_IMAGES)
         self._sizes: Recent[int, int] = Recent(_REMEMBERED_SIZES)
 
     def __len__(self) -> int:
@@ -129,6 +130,21 @@ class ImageIndex:
             self.news.add(image.record)
             self._from_registry.put((image.reference.name, platform), layers)
         self._from_registry.put((image.record, platform), layers)
+
+    def learn_digests(self, record: int, platform: Platform, digests: tuple[int, ...]) -> None:
+        """File a registry's answer under its digests too, which keep their layers when the tag moves."""
+        if self._digests.get((record, platform)) != digests:
+            self.news.update((record, *digests))
+        self._digests.put((record, platform), digests)
+        layers = self._from_registry[record, platform]
+        for digest in digests:
+            self._from_registry.put((digest, platform), layers)
+
+    def has_digest(self, record: int, platform: Platform) -> bool:
+        """Whether a tag's layers are known under a digest too."""
+        if (record, platform) in self._from_registry:
+            return (record, platform) in self._digests
+        return any(listing.image.digests for listing in self._by_name.get((record, platform), ()))
 
     def learn_sizes(self, records: Iterable[int], sizes_bytes: Iterable[int]) -> None:
         for record, size_bytes in zip(records, sizes_bytes, strict=True):

@@ -41,6 +41,7 @@ class Node:
     # `node.status.images`: a record for each name, and the size of its image.
     listed_records: Sequence[int] = ()
     listed_bytes: Sequence[int] = ()
+    tags_with_digest: int = 0  # this many of the first records are tags whose entry also has a digest
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,7 +89,10 @@ class Reports:
         if node := self._nodes.nodes.get(column):
             self._images.learn_sizes(node.listed_records, node.listed_bytes)
             keys.update(node.listed_records)
-            for record in node.listed_records:
+            for position, record in enumerate(node.listed_records):
+                # The tag may have moved. If it has not, the digest beside it brings the same layers.
+                if position < node.tags_with_digest and self._images.has_digest(record, node.platform):
+                    continue
                 if resolved := self._images.known(record, node.platform):
                     keys.update([layer.chain for layer in resolved.layers])
         self._ledger.arrived(column, self._stock.report(column, keys), now_s)

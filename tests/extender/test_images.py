@@ -248,6 +248,25 @@ def test_a_node_with_no_agent_gets_the_layers_of_listed_images_once_they_are_kno
     assert world.megabytes(pod("p", NEW_APP))["listed"] == 120 - sum(BASE.values())
 
 
+def listing(name, *names):
+    made = node(name)
+    made["status"]["images"] = [{"names": list(names), "sizeBytes": 10**8}]
+    return made
+
+
+@pytest.mark.parametrize(("digests", "stale_mb"), [(MOVED.digests, 120), ((), 0)])
+def test_a_tag_in_a_status_brings_its_layers_unless_its_digest_is_another(digests, stale_mb):
+    world = World(
+        listing("stale", f"registry.example/app@{digest(APP)}", APP),
+        listing("current", f"registry.example/app@{digest(NEW_APP)}", APP),
+        listing("tag_only", APP),
+        node("source"),
+        inventory("source", replace(MOVED, digests=digests)),
+    )
+    assert world.megabytes(ALWAYS) == {"stale": stale_mb, "current": 0, "tag_only": 0, "source": 0}
+    assert world.megabytes(pod("p", APP))["stale"] == 0
+
+
 def test_a_fresh_inventory_outranks_the_status():
     world = World(node("n", images={APP: 110}), inventory("n"), node("source"), inventory("source", APP_1))
     assert world.megabytes(pod("p", APP))["n"] == 110

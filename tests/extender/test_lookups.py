@@ -180,6 +180,24 @@ async def test_an_unchanged_answer_outranks_a_pull_that_came_before_it(registry,
     assert (await decide(service, pod("p", name))).situation.sources == [Source.REGISTRY]
 
 
+async def test_nodes_with_no_agent_hold_the_version_that_their_digest_names(registry, monkeypatch):
+    monkeypatch.setattr("extender.registry.resolver.TAG_LIFETIME_S", 0)
+    name = f"{registry.host}/app:1"
+    old, new = images.image("base", "old"), images.image("base", "new")
+    nodes = {"stale": node("stale"), "current": node("current")}
+    for made, held in zip(nodes.values(), (old, new), strict=True):
+        made["status"]["images"] = [{"names": [f"{registry.host}/app@{held.digest}", name]}]
+    world, resolver = World(*nodes.values()), resolver_from(arguments(*registry.flags))
+    lookups.Lookups(world.cluster, resolver)
+    for pushed in (old, new):
+        registry.push("app", "1", pushed)
+        await resolver.resolve(parse(name), AMD64)
+        world.wait(1)
+    await resolver.close()
+    missing_bytes = world.decide(pod("p", name, policy="Always")).estimate.missing_bytes
+    assert missing_bytes[0].tolist() == [new.layers[-1].size_bytes, 0]
+
+
 async def test_nodes_that_disagree_on_a_tag_make_it_worth_a_lookup(registry, service):
     name = f"{registry.host}/app:1"
     other = replace(image("other", base=50, moved=5), names=(name,))
