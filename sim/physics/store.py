@@ -14,7 +14,7 @@ class ImageStore:
         self.pods: defaultdict[Image, int] = defaultdict(int)  # placed and unfinished
         self.wanted: defaultdict[int, int] = defaultdict(int)  # by images that are complete or on their way
         self._known: set[Image] = set()
-        self._used_bytes = 0.0
+        self.used_bytes = 0.0
         self._disk_bytes = disk_bytes
         self._row_bytes = row_bytes
 
@@ -42,12 +42,12 @@ class ImageStore:
 
     def add_row(self, row: int) -> None:
         self.rows.add(row)
-        self._used_bytes += self._row_bytes[row]
+        self.used_bytes += self._row_bytes[row]
 
     def collect(self) -> list[int]:
         """Remove idle images if the disk is too full, and return the rows that went with them."""
         removed: list[int] = []
-        if self._used_bytes <= GC_HIGH * self._disk_bytes:
+        if self.used_bytes <= GC_HIGH * self._disk_bytes:
             return removed
         for image in [image for image in self.images if not self.pods[image]]:
             del self.images[image]
@@ -56,8 +56,8 @@ class ImageStore:
                 self.wanted[row] -= 1
                 if not self.wanted[row]:
                     self.rows.remove(row)
-                    self._used_bytes -= self._row_bytes[row]
+                    self.used_bytes -= self._row_bytes[row]
                     removed.append(row)
-            if self._used_bytes <= GC_LOW * self._disk_bytes:
+            if self.used_bytes <= GC_LOW * self._disk_bytes:
                 break
         return removed

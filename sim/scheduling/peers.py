@@ -49,7 +49,13 @@ def skippy(turn: Turn) -> Ints:
 
 
 def dep(turn: Turn) -> Ints:
-    return turn.batch.pick_highest(_held_bytes(turn), turn.view.feasible)
+    """Among the nodes with disk for the rest of the image. If none has, a kubelet will have to make room."""
+    view, held_bytes = turn.view, _held_bytes(turn)
+    missing_bytes = view.layer_bytes.sum(axis=1, keepdims=True) - held_bytes
+    roomy = view.feasible & (missing_bytes <= _free_disk_bytes(turn))
+    return turn.batch.pick_highest(
+        held_bytes, np.where(roomy.any(axis=1, keepdims=True), roomy, view.feasible)
+    )
 
 
 def kube(turn: Turn) -> Ints:
@@ -81,6 +87,15 @@ def _image_bytes(turn: Turn) -> Floats:
 
 def _held_bytes(turn: Turn) -> Floats:
     return _weigh(turn.view.layer_bytes, turn.held)
+
+
+def _free_disk_bytes(turn: Turn) -> Floats:
+    """Unbounded under `paper` physics, which has no stores and offers only nodes with room."""
+    free_bytes = np.full_like(turn.view.disk_bytes, np.inf)
+    for index, episode in enumerate(turn.batch.episodes):
+        used_bytes = [store.used_bytes for store in episode.stores]
+        free_bytes[index, : len(used_bytes)] = np.maximum(episode.world.fleet.disk_bytes - used_bytes, 0)
+    return free_bytes
 
 
 def _percent(view: View, held_bytes: Floats, scale: int) -> Floats:

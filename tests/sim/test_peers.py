@@ -51,3 +51,18 @@ def test_a_rival_trades_its_locality_against_load(rival, held, wanted, busy_pods
 
 def test_skippy_sees_links_but_not_layers():
     assert choice("skippy", held="big", wanted="big-next", busy_pods=0, second_mbps=160) == 1
+
+
+@pytest.mark.parametrize(
+    ("disks_gb", "wanted", "node_index"),
+    [
+        ((1.15, 2), "big-next", 0),  # only the missing 100 MB need room
+        ((1.05, 2), "big-next", 1),
+        ((1.05, 0.5), "big-next", 0),
+        ((0.9, 2), "big", 0),  # an overfull disk still runs what it holds
+    ],
+)
+def test_dep_passes_over_a_node_without_disk_unless_all_lack_it(disks_gb, wanted, node_index):
+    nodes = [node(disk_gb=disk_gb) for disk_gb in disks_gb]
+    turn = turn_after(world(nodes, IMAGES, [pod(0, "big"), pod(600, wanted)]), 0)
+    assert peers.dep(turn) == [node_index]
