@@ -66,6 +66,7 @@ class Episode:
         self._images_left: dict[int, Iterator[Image]] = {}
         self._cpu_ghz: list[float] = fleet.cpu_ghz.tolist()
         self._open_slots = 0
+        self._has_pools = any(needs.nodes for needs in world.pods.needs or ())
         self._total_startup_s = 0.0
         self._node: list[int] = []
         self._startup_s, self._run_s = [math.nan] * pods, [0.0] * pods
@@ -91,6 +92,7 @@ class Episode:
         self._open_slots -= 1
         if self.room:
             self.room.count(pod, node, +1)
+            self._recount_slots()
         images = self.world.applications[self.world.pods.template[pod]].images
         for image in images:
             self.stores[node].acquire(image)
@@ -143,9 +145,15 @@ class Episode:
             self._open_slots += 1
         if self.room:
             self.room.count(pod, node, -1)
+            self._recount_slots()
         for image in self.world.applications[self.world.pods.template[pod]].images:
             self.stores[node].release(image)
         self._observer.pod_ended(pod, node, self._run_s[pod])
+
+    def _recount_slots(self) -> None:
+        """A full pool overfills its nodes, and what they owe must not cancel the free slots of others."""
+        if self._has_pools:
+            self._open_slots = int(np.maximum(self._free_slots, 0).sum(where=self._alive, dtype=float))
 
     def _puller(self, node: int) -> Puller:
         if node not in self._pullers:
@@ -193,5 +201,6 @@ class Episode:
         """The node is drained: its pods run to their end, but it and its layers are gone for others."""
         self._alive[node] = False
         self._open_slots -= int(self._free_slots[node])
+        self._recount_slots()
         self._held[:, node] = False
         self._observer.node_left(node)

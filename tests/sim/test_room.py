@@ -81,3 +81,14 @@ def test_stock_weighs_cpu_and_memory_as_kube_scheduler_does():
     assert turn.view.free_slots.tolist() == [[7, 7]]
     assert turn.batch.episodes[0].room.score(0).tolist() == [75 + 85, 77 + 87]
     assert peers.stock(turn) == [1]
+
+
+@pytest.mark.parametrize("leave_s", [None, 50])
+def test_an_overfilled_pool_neither_takes_nor_adds_slots_elsewhere(leave_s):
+    nodes = [node(pool="p", max_containers=1, leave_s=leave_s), node(pool="q", max_containers=1)]
+    crowd = [pod(0, "a", duration_s, needs=Needs(("p",))) for duration_s in (1000, 1000, 1000, 20)]
+    pods = [*crowd, *[pod(100, "a", 10, needs=Needs(("q",)))] * 2]
+    (outcome,) = Batch([world(nodes, IMAGES, pods)]).run(peers.stock)
+    assert outcome.node.tolist() == [0, 0, 0, 0, 1, 1]
+    # The last pod finds no free slot anywhere, and waits for the one before it.
+    assert outcome.startup_s == pytest.approx([3.1] * 5 + [14.1])
