@@ -44,21 +44,21 @@ def run(args: argparse.Namespace) -> None:
     from ldls.formats.files import check_writable, write_whole
     from ldls.terminal.progress import progress_bar
     from sim.evaluation.compare import compare
-    from sim.evaluation.contenders import choose_names
+    from sim.evaluation.contenders import choose_names, policy_files
     from sim.evaluation.report import render_page, render_table
     from sim.evaluation.saving import saving_of
     from sim.evaluation.summary import summarise
     from sim.paper.models import models_for
-    from sim.world.world import load_setting
+    from sim.world.world import load_setting, scenario_files
 
-    if args.report:
-        check_writable(args.report, inputs=filter(None, [args.scenario, args.model]))
     setting = load_setting(args.scenario)
     policies, seed_count = args.policies, DEFAULT_SEEDS
     if setting.scenario.recording and setting.trace:
         policies = RECORDING_POLICIES if policies is None else policies
         seed_count = min(max(RECORDING_PLACEMENTS // len(setting.trace.arrivals), 2), DEFAULT_SEEDS)
     names = choose_names(policies, setting.scenario, args.model)
+    if args.report:
+        check_writable(args.report, scenario_files(args.scenario, setting) + policy_files(names, args.model))
     seeds = range(args.first_seed, args.first_seed + (args.seeds or seed_count))
     with models_for(setting, names, args.model) as model, progress_bar("Simulating") as on_progress:
         results = compare(setting, names, seeds, model, on_progress)

@@ -56,11 +56,12 @@ def run(args: argparse.Namespace) -> None:
     from ldls.terminal.progress import progress_bar
     from sim.training import holdout
     from sim.training.run import checkpoint_path, curve_path, train
-    from sim.world.world import load_setting
+    from sim.world.world import load_setting, scenario_files
 
     settings = _settings(args)
-    check_writable(args.out, inputs=[*args.scenarios, SHIPPED] if args.from_shipped else args.scenarios)
     scenarios = [load_setting(path) for path in args.scenarios]
+    inputs = [file for files in map(scenario_files, args.scenarios, scenarios) for file in files]
+    check_writable(args.out, [*inputs, SHIPPED] if args.from_shipped else inputs)
     seen = list(map(holdout.training_part, args.scenarios, scenarios)) if args.from_shipped else scenarios
     try:
         with progress_bar("Training") as on_progress:

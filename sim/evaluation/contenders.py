@@ -7,11 +7,12 @@ from pathlib import Path
 from ldls.errors import InputError
 from ldls.formats.files import suggest
 from ldls.formats.scenario import Scenario
+from ldls.scoring.model import SHIPPED
 from ldls.scoring.policy import LEARNED, RULES, load_policy
 from ldls.scoring.view import Ints
 from sim.batches import batch_for
 from sim.paper import rules
-from sim.paper.models import DQL, LDLS_PAPER, POLICY_FILE
+from sim.paper.models import DQL, LDLS_PAPER, POLICY_FILE, network_path
 from sim.physics.episode import Outcome
 from sim.scheduling import peers
 from sim.scheduling.batch import Scheduler, Turn
@@ -64,6 +65,14 @@ def choose_names(text: str | None, scenario: Scenario, model: Path | None) -> li
         if name in NETWORKS and not as_paper:
             raise InputError(f"--policies: {name} runs only under `physics: paper`; leave it out")
     return list(dict.fromkeys(names))
+
+
+def policy_files(names: Sequence[str], model: Path | None) -> list[Path]:
+    """The files that these policies may read."""
+    files = [SHIPPED, *(Path(name) for name in names if name not in KNOWN_NAMES)]
+    if model:
+        files += [model, model / POLICY_FILE, *(network_path(model, name) for name in NETWORKS)]
+    return files
 
 
 def variants(name: str, model: Path | None, on_pod: Progress = lambda done, total: None) -> dict[str, Play]:

@@ -90,6 +90,12 @@ def _held_images(catalog: Catalog, fleet: Fleet) -> dict[int, list[CatalogImage]
     return held
 
 
+def scenario_files(path: Path, setting: Setting) -> list[Path]:
+    """The files that `load_setting` read."""
+    names = (setting.scenario.catalog if setting.catalog else None, setting.scenario.workload.trace)
+    return [path, *(path.parent / name for name in names if name)]
+
+
 def load_setting(path: Path) -> Setting:
     scenario = read_scenario(path)
     if scenario.physics == paper.PAPER:

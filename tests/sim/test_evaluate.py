@@ -11,6 +11,7 @@ from ldls.cli import main
 from ldls.scoring.model import SHIPPED
 from sim.evaluation.contenders import NAMES
 from sim.evaluation.statistics import interval, student_975
+from tests.sim.worlds import node, pod, saved
 
 EXAMPLES = Path(__file__).parents[2] / "examples/scenarios"
 SMALL = str(EXAMPLES / "trace.yaml")
@@ -70,3 +71,24 @@ def test_student_quantiles_match_the_tables(degrees, tabled):
 def test_an_interval_needs_two_seeds():
     assert interval(np.array([1.0])) is None
     assert interval(np.array([1.0, 2.0, 3.0])) == pytest.approx((2 - 2.484, 2 + 2.484), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("command", "victim"),
+    [
+        ("evaluate scenario.yaml --seeds=1 --policies=stock --report=trace.csv", "trace.csv"),
+        ("evaluate scenario.yaml --seeds=1 --policies=stock --report=catalog.json", "catalog.json"),
+        ("evaluate scenario.yaml --seeds=1 --policies=stock,ldls.onnx --report=ldls.onnx", "ldls.onnx"),
+        ("evaluate scenario.yaml --seeds=1 --policies=ldls --model=. --report=ldls.onnx", "ldls.onnx"),
+        ("train scenario.yaml --iterations=0 --out=trace.csv", "trace.csv"),
+        ("train scenario.yaml --iterations=0 --out=catalog.json", "catalog.json"),
+    ],
+)
+def test_no_output_replaces_an_input(capsys, tmp_path, monkeypatch, command, victim):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path, [node()], [pod(0, "new")])
+    shutil.copy(SHIPPED, "ldls.onnx")
+    before = Path(victim).read_bytes()
+    assert main(command.split()) == 2
+    assert f"{victim}: is an input" in capsys.readouterr().err
+    assert Path(victim).read_bytes() == before

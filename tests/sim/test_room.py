@@ -5,26 +5,16 @@ from dataclasses import replace
 import pytest
 
 from ldls.errors import InputError
-from ldls.formats.catalog import Catalog, CatalogImage, CatalogLayer, Holding, encode_catalog
-from ldls.formats.scenario import Resources, Scenario, Workload, encode_scenario
-from ldls.formats.trace import Needs, encode_trace
+from ldls.formats.catalog import Holding
+from ldls.formats.scenario import Resources
+from ldls.formats.trace import Needs
 from sim.scheduling import peers
 from sim.scheduling.batch import Batch
 from sim.scheduling.floor import floor
 from sim.world.world import load_setting
-from tests.sim.worlds import MB, node, pinned, pod, turn_after, world
+from tests.sim.worlds import MB, node, pinned, pod, saved, turn_after, world
 
 IMAGES = {"a": {"a": 10}}
-
-
-def saved(folder, nodes, pods, holdings=()):
-    base = CatalogLayer("base", 100 * MB)
-    images = tuple(CatalogImage(name, (base, CatalogLayer(name, 10 * MB))) for name in ("old", "new"))
-    (folder / "catalog.json").write_bytes(encode_catalog(Catalog(images, holdings=holdings)))
-    (folder / "trace.csv").write_bytes(encode_trace(pods))
-    scenario = Scenario(catalog="catalog.json", nodes=nodes, workload=Workload(trace="trace.csv"))
-    (folder / "scenario.yaml").write_bytes(encode_scenario(scenario))
-    return folder / "scenario.yaml"
 
 
 def test_a_warm_node_fetches_only_what_it_lacks_and_the_scheduler_knows(tmp_path):

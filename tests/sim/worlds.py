@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ldls.formats.catalog import Catalog, CatalogImage, CatalogLayer
-from ldls.formats.scenario import Knowledge, NodeGroup, Scenario, Workload
-from ldls.formats.trace import Arrival, Trace
+from ldls.formats.catalog import Catalog, CatalogImage, CatalogLayer, encode_catalog
+from ldls.formats.scenario import Knowledge, NodeGroup, Scenario, Workload, encode_scenario
+from ldls.formats.trace import Arrival, Trace, encode_trace
 from sim.scheduling.batch import Batch
 from sim.world.world import Setting
 
@@ -31,6 +31,16 @@ def world(nodes, images, pods, **fields):
     fields = {"knowledge": Knowledge(rate_error=0)} | fields
     scenario = Scenario(catalog="given", nodes=nodes, workload=Workload(trace="given"), **fields)
     return Setting(scenario, catalog, Trace(pods, names_images=True)).draw(0)
+
+
+def saved(folder, nodes, pods, holdings=()):
+    base = CatalogLayer("base", 100 * MB)
+    images = tuple(CatalogImage(name, (base, CatalogLayer(name, 10 * MB))) for name in ("old", "new"))
+    (folder / "catalog.json").write_bytes(encode_catalog(Catalog(images, holdings=holdings)))
+    (folder / "trace.csv").write_bytes(encode_trace(pods))
+    scenario = Scenario(catalog="catalog.json", nodes=nodes, workload=Workload(trace="trace.csv"))
+    (folder / "scenario.yaml").write_bytes(encode_scenario(scenario))
+    return folder / "scenario.yaml"
 
 
 def pinned(a_world, *nodes):
