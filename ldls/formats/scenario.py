@@ -34,6 +34,11 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
             if isinstance(value, tuple) and value[0] > value[1]:
                 raise ValueError(f"`{name}` is [{value[0]:g}, {value[1]:g}]; write the lower number first")
 
+    def given(self, *names: str) -> list[str]:
+        """Those of the keys that are not at their default."""
+        defaults = {field.name: field.default for field in msgspec.structs.fields(self)}
+        return [name for name in names if getattr(self, name) != defaults[name]]
+
 
 class Resources(Section, frozen=True, kw_only=True):
     cpu_cores: NonNegative | None = None
@@ -120,12 +125,13 @@ class Workload(Section, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("rate_per_s", "work_gcycles", "peaks") if self.trace else ():
-            if getattr(self, name) is not None:
-                raise ValueError(f"`{name}` and `trace` both given; remove one")
+        for name in self.given("rate_per_s", "work_gcycles", "peaks", "burst", "zipf") if self.trace else ():
+            raise ValueError(f"`{name}` and `trace` both given; remove one")
         for name in () if self.trace else ("tasks", "rate_per_s", "work_gcycles"):
             if getattr(self, name) is None:
                 raise ValueError(f"`{name}` is missing; add it, or give a `trace`")
+        if not self.trace and self.speedup != 1:
+            raise ValueError("`speedup` needs a `trace`; remove it, and raise `rate_per_s` instead")
 
 
 class Recording(Section, frozen=True, kw_only=True):
@@ -156,6 +162,10 @@ class Scenario(Section, frozen=True, kw_only=True):
             raise ValueError(f"`nodes` add up to more than the limit of {MAX_NODES}")
         if all(group.leave_s is not None for group in self.node_groups):
             raise ValueError("all `nodes` leave, so late pods could never run; add a group with no `leave_s`")
+        if self.catalog.lower() != GENERATED and self.generator != Generator():
+            raise ValueError(f"`generator` needs `catalog: {GENERATED}`; remove it, or change the catalog")
+        if self.cloud and self.physics != "paper":
+            raise ValueError("`cloud` needs `physics: paper`; remove it, or change the physics")
 
     @property
     def node_groups(self) -> list[NodeGroup]:

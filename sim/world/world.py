@@ -110,6 +110,7 @@ def load_setting(path: Path) -> Setting:
     if scenario.physics == paper.PAPER:
         paper.check_trace(trace_path, trace)
     if trace.names_images:
+        _refuse_application_keys(path, scenario)
         known = {image.name for image in catalog.images} if catalog else set()
         for name in (name for arrival in trace.arrivals for name in arrival.names if name not in known):
             close = [
@@ -123,3 +124,13 @@ def load_setting(path: Path) -> Setting:
             fix = suggest(name, nodes) if nodes else f"give a group of `nodes` in {path.name} that `name`"
             raise InputError(f"{trace_path}: allowed_nodes: no node or pool is called {name!r}; {fix}")
     return Setting(scenario, catalog, trace)
+
+
+def _refuse_application_keys(path: Path, scenario: Scenario) -> None:
+    """These shape the applications that a seed makes up, and a trace that names images has its own."""
+    in_workload = scenario.workload.given("always_share", "sidecars", "services")
+    for key in (*scenario.given("images"), *(f"workload.{name}" for name in in_workload)):
+        raise InputError(
+            f"{path}: {key}: has no effect on a trace with an `image` column;"
+            " remove it, or rename the column to `app`"
+        )

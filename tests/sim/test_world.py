@@ -3,11 +3,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from ldls.errors import InputError
 from ldls.formats.scenario import Generator, Peaks, Rollouts, Scenario, Services, Sidecars, Workload
 from sim.world.generator import generate_catalog
 from sim.world.rows import pack_rows
-from sim.world.world import Setting
-from tests.sim.worlds import node
+from sim.world.world import Setting, load_setting
+from tests.sim.worlds import node, saved
 
 
 def catalog(seed=0, **settings):
@@ -75,3 +76,39 @@ def test_shares_of_applications_get_sidecars_always_and_service_lifetimes():
         assert 30 < sum(map(has, world.applications)) < 70
     lifetimes = zip(world.pods.template, world.pods.work, strict=True)
     assert all((work == 900) == world.applications[template].service for template, work in lifetimes)
+
+
+TRACED = "trace: trace.csv"
+DRAWN = "tasks: 5, rate_per_s: 1, work_gcycles: 1"
+OF_APPLICATIONS = ("always_share: 1", "sidecars: {share: 1}", "services: {share: 1, lifetime_s: 9}")
+
+
+def load(folder, workload, more="", catalog="catalog.json", column="image"):
+    path = saved(folder, [node()], [])
+    (folder / "trace.csv").write_text(f"time_s,{column},duration_s\n0,new,1\n")
+    nodes = "{count: 1, bandwidth_mbps: 8, cpu_ghz: 1, disk_gb: 1, max_containers: 1}"
+    path.write_text(f"catalog: {catalog}\nnodes: {nodes}\nworkload: {{{workload}}}\n{more}")
+    return load_setting(path)
+
+
+@pytest.mark.parametrize(
+    ("workload", "more", "message"),
+    [
+        *((f"{TRACED}, {key}", "", f"workload.{key.split(':')[0]}: .*`image`") for key in OF_APPLICATIONS),
+        (TRACED, "images: 1", "images: .*`image`"),
+        (f"{TRACED}, burst: 8", "", "`burst` and `trace`"),
+        (f"{TRACED}, zipf: 1", "", "`zipf` and `trace`"),
+        (f"{DRAWN}, speedup: 10", "", "`speedup` needs a `trace`"),
+        (DRAWN, "generator: {sharing: 0}", "`generator` needs `catalog: generated`"),
+        (DRAWN, "cloud: {bandwidth_mbps: 1, cpu_ghz: 1}", "`cloud` needs `physics: paper`"),
+    ],
+)
+def test_a_key_that_would_have_no_effect_is_refused(tmp_path, workload, more, message):
+    with pytest.raises(InputError, match=f"scenario.yaml: .*{message}"):
+        load(tmp_path, workload, more)
+
+
+def test_a_trace_of_apps_takes_the_keys_that_describe_applications(tmp_path):
+    setting = load(tmp_path, ", ".join((TRACED, *OF_APPLICATIONS)), "images: 2", column="app")
+    (application,) = setting.draw(0).applications
+    assert (application.always, application.service) == (True, True)
