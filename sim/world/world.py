@@ -100,7 +100,7 @@ def load_setting(path: Path) -> Setting:
     scenario = read_scenario(path)
     if scenario.physics == paper.PAPER:
         scenario = paper.as_simulated(path, scenario)
-    catalog = None if scenario.catalog.lower() == GENERATED else read_catalog(path.parent / scenario.catalog)
+    catalog = None if scenario.catalog.lower() == GENERATED else _load_catalog(path, scenario.catalog)
     if catalog and scenario.images and scenario.images > len(catalog.images):
         raise InputError(f"{path}: images: the catalog has only {len(catalog.images)}; lower the number")
     if not scenario.workload.trace:
@@ -124,6 +124,16 @@ def load_setting(path: Path) -> Setting:
             fix = suggest(name, nodes) if nodes else f"give a group of `nodes` in {path.name} that `name`"
             raise InputError(f"{trace_path}: allowed_nodes: no node or pool is called {name!r}; {fix}")
     return Setting(scenario, catalog, trace)
+
+
+def _load_catalog(path: Path, name: str) -> Catalog:
+    catalog_path = path.parent / name
+    try:
+        catalog_path.stat()
+    except OSError as error:
+        fix = f"give a path relative to the scenario, or `{GENERATED}`"
+        raise InputError(f"{path}: catalog: {catalog_path}: {error.strerror}; {fix}") from None
+    return read_catalog(catalog_path)
 
 
 def _refuse_application_keys(path: Path, scenario: Scenario) -> None:

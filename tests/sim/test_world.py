@@ -112,3 +112,8 @@ def test_a_trace_of_apps_takes_the_keys_that_describe_applications(tmp_path):
     setting = load(tmp_path, ", ".join((TRACED, *OF_APPLICATIONS)), "images: 2", column="app")
     (application,) = setting.draw(0).applications
     assert (application.always, application.service) == (True, True)
+
+
+def test_a_missing_catalog_names_the_scenario_and_its_key(tmp_path):
+    with pytest.raises(InputError, match=r"scenario.yaml: catalog: .*generate: No such file.*`generated`"):
+        load(tmp_path, DRAWN, catalog="generate")
