@@ -64,6 +64,8 @@ def choose_names(text: str | None, scenario: Scenario, model: Path | None) -> li
             raise InputError(f"--policies: unknown policy {name!r}; {suggest(name, KNOWN_NAMES)}")
         if name in NETWORKS and not as_paper:
             raise InputError(f"--policies: {name} runs only under `physics: paper`; leave it out")
+    if model and {LEARNED, *(NETWORKS if model.is_dir() else ())}.isdisjoint(names):
+        raise InputError(f"--model: none of --policies uses it; add {LEARNED} to them, or leave it out")
     return list(dict.fromkeys(names))
 
 

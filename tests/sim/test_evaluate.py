@@ -53,6 +53,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(capsys, tmp_path):
         (["missing.yaml"], "missing.yaml: No such file"),
         ([SMALL, "--policies", "stok"], "did you mean 'stock'"),
         ([SMALL, "--model", SMALL], "trace.yaml: not a usable policy"),
+        ([SMALL, "--policies", "stock", "--model", str(SHIPPED)], "--model: none of --policies uses it"),
         ([SMALL, "--report", "/no/such/folder/report.html"], "cannot be written"),
     ],
 )
