@@ -45,6 +45,10 @@ class PlacementEnv(gymnasium.Env[Floats, np.int64]):
         batch, view, (episode,) = self._batch, self._turn.view, self._batch.episodes
         if batch.placed == batch.pods:
             raise gymnasium.error.ResetNeeded("every pod is placed; call reset()")
+        if not self.action_space.contains(action):
+            raise gymnasium.error.InvalidAction(
+                f"action {action!r} is not a node; give an integer from 0 to {batch.nodes - 1}"
+            )
         unscored = np.zeros(view.feasible.shape, np.int64)
         batch.place(
             self._turn, np.array([action]) if view.feasible[0, action] else likely_node(view, unscored)

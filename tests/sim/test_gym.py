@@ -31,3 +31,14 @@ def test_rewards_add_up_to_the_start_up_time_that_evaluation_reports(env):
     batch = Batch([load_setting(SCENARIO).draw(3)])
     (outcome,) = batch.run(lambda turn: np.array([actions[batch.placed]]))
     assert -total == pytest.approx(outcome.startup_s.sum())
+
+
+def test_an_action_that_is_no_node_is_refused_and_places_nothing(env):
+    env = env.unwrapped
+    env.reset(seed=0)
+    expected = env.step(0)[0]
+    env.reset(seed=0)
+    for action in (-1, env.action_space.n, 1.0, np.array([0, 1])):
+        with pytest.raises(gymnasium.error.InvalidAction, match="is not a node; give an integer from 0 to"):
+            env.step(action)
+    assert np.array_equal(env.step(0)[0], expected)
