@@ -29,7 +29,7 @@ class Run:
 
     figures: dict[str, float]
     startup_quantiles_s: Doubles  # at CDF_SHARES
-    pods_by_node: Doubles
+    load_by_node: Doubles  # the mean share of its slots in use, from the first arrival to the last end
     gb_by_node: Doubles
 
 
@@ -119,9 +119,13 @@ def _measure(world: World, outcome: Outcome) -> Run:
     }
     if outcome.choice_share is not None:
         figures["choice_share"] = np.float64(outcome.choice_share)
+    arrival_s = np.array(world.pods.arrival_s)
+    freed_s = arrival_s + outcome.completion_s + world.scenario.overheads.stop_s
+    held_s = freed_s - (arrival_s if outcome.placed_s is None else outcome.placed_s)
+    span_s = freed_s.max() - arrival_s[0] or 1.0  # pods that take no time hold no slot
     return Run(
         figures={name: float(value) for name, value in figures.items()},
         startup_quantiles_s=np.quantile(outcome.startup_s, CDF_SHARES),
-        pods_by_node=by_node(np.ones(len(outcome.node))),
+        load_by_node=by_node(held_s) / (world.fleet.slots * span_s),
         gb_by_node=by_node(outcome.downloaded_bytes + outcome.peer_bytes) / 1e9,
     )

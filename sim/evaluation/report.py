@@ -45,7 +45,7 @@ def render_page(title: str, summary: Summary, results: dict[str, Result]) -> str
     placed = {name: result for name, result in results.items() if name != FLOOR}
     charts = [_cdf(results)]
     if placed:
-        charts += [_by_node("Pods on each node", placed, "pods_by_node")]
+        charts += [_by_node("Mean share of each node's slots in use", placed, "load_by_node")]
         charts += [_by_node("GB pulled by each node", placed, "gb_by_node")]
     colours = cycle(COLOURS)
     environment = jinja2.Environment(loader=jinja2.PackageLoader("sim.evaluation", "."), autoescape=True)

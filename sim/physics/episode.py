@@ -37,6 +37,7 @@ class Outcome:
     downloaded_bytes: Doubles  # from the registry, by pulls that this pod began
     peer_bytes: Doubles  # from other nodes
     choice_share: float | None = None  # of pods with two nodes or more on offer, where pods have `Needs`
+    placed_s: Doubles | None = None  # when each took its slot; None: on arrival
 
     @property
     def completion_s(self) -> Doubles:
@@ -69,6 +70,7 @@ class Episode:
         self._has_pools = any(needs.nodes for needs in world.pods.needs or ())
         self._total_startup_s = 0.0
         self._node: list[int] = []
+        self._placed_s: list[float] = []
         self._startup_s, self._run_s = [math.nan] * pods, [0.0] * pods
         self._downloaded_bytes, self._peer_bytes = [0.0] * pods, [0.0] * pods
         for node, (join_s, leave_s) in enumerate(zip(fleet.join_s, fleet.leave_s, strict=True)):
@@ -88,6 +90,7 @@ class Episode:
     def place(self, node: int) -> None:
         pod = len(self._node)
         self._node.append(node)
+        self._placed_s.append(self.clock.now_s)
         self._free_slots[node] -= 1
         self._open_slots -= 1
         if self.room:
@@ -107,7 +110,8 @@ class Episode:
         placed = len(self._node)
         startup_s, run_s, downloaded_bytes, peer_bytes = (np.array(column[:placed]) for column in columns)
         choice_share = self.room.choices / max(placed, 1) if self.room else None
-        return Outcome(np.array(self._node), startup_s, run_s, downloaded_bytes, peer_bytes, choice_share)
+        node, placed_s = np.array(self._node), np.array(self._placed_s)
+        return Outcome(node, startup_s, run_s, downloaded_bytes, peer_bytes, choice_share, placed_s)
 
     def waited_s(self) -> float:
         """The start-up time that the placed pods have run up so far."""

@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 
 from ldls.cli import main
+from ldls.formats.scenario import Overheads
 from ldls.scoring.model import SHIPPED
+from sim.evaluation.compare import _measure
 from sim.evaluation.contenders import NAMES
 from sim.evaluation.statistics import interval, student_975
-from tests.sim.worlds import node, pod, saved
+from tests.sim.worlds import node, pinned, pod, saved, world
 
 EXAMPLES = Path(__file__).parents[2] / "examples/scenarios"
 SMALL = str(EXAMPLES / "trace.yaml")
@@ -93,3 +95,10 @@ def test_no_output_replaces_an_input(capsys, tmp_path, monkeypatch, command, vic
     assert main(command.split()) == 2
     assert f"{victim}: is an input" in capsys.readouterr().err
     assert Path(victim).read_bytes() == before
+
+
+def test_a_node_s_load_is_its_mean_share_of_slots_from_placement_to_end():
+    # The third pod queues from 0 s to 20 s with no slot, and the run ends at 40 s.
+    nodes, overheads = [node(max_containers=2), node(join_s=1000)], Overheads(pull_s=0, start_s=1, stop_s=1)
+    queued = world(nodes, {"a": {"a": 0}}, [pod(0, "a", 18)] * 3, overheads=overheads)
+    assert _measure(queued, pinned(queued, 0, 0, 0)).load_by_node == pytest.approx([60 / 80, 0])
