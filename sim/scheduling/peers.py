@@ -1,7 +1,7 @@
 """The stock scheduler and the published rivals, from their formulas.
 
-Each is at its strongest: it scores every node, and reads the nodes' true contents with no delay and no
-cap on the number of images.
+Each is at its strongest: it scores every node, and reads the nodes' true contents with no inventory lag
+and no cap on the number of images. It sees a packed row once all the row's layers have arrived.
 """
 
 import numpy as np

@@ -1,6 +1,7 @@
 """Layers packed into rows. Layers that the same images use come and go together, so one row holds them all.
 
-That makes an image of thirty layers three or four rows, and changes no result.
+That makes an image of thirty layers three or four rows. It shifts the peers' results a little, either way:
+they see a row only once all its layers have arrived.
 """
 
 from collections import defaultdict
