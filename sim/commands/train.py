@@ -1,4 +1,4 @@
-"""Train a policy in the simulator, on all cores.
+"""Train a policy in the simulator, on up to four cores.
 
 With no scenario it trains on random fleets, which is how the shipped policy is made.
 Ctrl-C stops it, and the same command then goes on from where it was.
