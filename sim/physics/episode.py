@@ -67,7 +67,7 @@ class Episode:
         self._images_left: dict[int, Iterator[Image]] = {}
         self._cpu_ghz: list[float] = fleet.cpu_ghz.tolist()
         self._open_slots = 0
-        self._has_pools = any(needs.nodes for needs in world.pods.needs or ())
+        self._can_overfill = bool(world.pods.needs)
         self._total_startup_s = 0.0
         self._node: list[int] = []
         self._placed_s: list[float] = []
@@ -155,8 +155,8 @@ class Episode:
         self._observer.pod_ended(pod, node, self._run_s[pod])
 
     def _recount_slots(self) -> None:
-        """A full pool overfills its nodes, and what they owe must not cancel the free slots of others."""
-        if self._has_pools:
+        """A recorded pod that fits nowhere overfills a node, whose debt must not cancel the free slots of others."""
+        if self._can_overfill:
             self._open_slots = int(np.maximum(self._free_slots, 0).sum(where=self._alive, dtype=float))
 
     def _puller(self, node: int) -> Puller:
