@@ -10,6 +10,7 @@ from ldls.cluster.objects import DEFAULT_PLATFORM, Node, Speeds
 from ldls.cluster.recent import Recent
 from ldls.formats.inventory import Inventory
 from ldls.images.platforms import Platform
+from ldls.scoring.estimate import pooled_unpack
 from ldls.scoring.view import Bools, Floats
 
 # Until some node is measured: 100 Mbit/s, and 25 ms to unpack a compressed megabyte.
@@ -37,6 +38,7 @@ class NodeTable:
         self.median_speeds = DEFAULT_SPEEDS
         self._reports: dict[int, tuple[Speeds, bool | None]] = {}
         self._known_speeds: Floats = np.zeros((len(DEFAULT_SPEEDS), 0), np.float32)  # NaN where unknown
+        self._unpack_labelled: Bools = np.zeros(0, np.bool_)
         self._speeds: tuple[Floats, ...] | None = None
         self._free_columns: list[int] = []
         self._offers: Recent[tuple[int, int], Bools] = Recent(_REMEMBERED_OFFERS)
@@ -57,6 +59,7 @@ class NodeTable:
             self.disk_bytes = widened(self.disk_bytes, self.width, UNKNOWN_DISK_BYTES)
             self.disk_used_bytes = widened(self.disk_used_bytes, self.width)
             self._known_speeds = widened(self._known_speeds, self.width, np.nan)
+            self._unpack_labelled = widened(self._unpack_labelled, self.width)
             self._speeds = None
             self._offers.clear()
         self.columns[name] = column
@@ -126,6 +129,8 @@ class NodeTable:
             filled = np.where(np.isnan(known), np.array(self.median_speeds, np.float32)[:, None], known)
             # With no peer-to-peer mirror no node has a peer rate, and every layer comes over the link.
             filled[PEER] = np.where(np.isnan(known[PEER]), np.fmax(filled[LINK], filled[PEER]), known[PEER])
+            pooled = pooled_unpack(filled[UNPACK], self.median_speeds.unpack_bytes_per_s or 0.0)
+            filled[UNPACK] = np.where(self._unpack_labelled, filled[UNPACK], pooled)
             self._speeds = tuple(filled[:, None])
         return self._speeds
 
@@ -138,8 +143,10 @@ class NodeTable:
             speeds[:] = [a or b or np.nan for a, b in zip(node.labelled_speeds, measured, strict=True)]
             choices = (node.parallel_label, parallel, node.parallel_by_default)
             self.parallel[0, column] = next(choice for choice in choices if choice is not None)
-        if speeds.tobytes() != self._known_speeds[:, column].tobytes():
-            self._known_speeds[:, column] = speeds
+        labelled = bool(node and node.labelled_speeds.unpack_bytes_per_s)
+        changed = speeds.tobytes() != self._known_speeds[:, column].tobytes()
+        if changed or labelled != self._unpack_labelled[column]:
+            self._known_speeds[:, column], self._unpack_labelled[column] = speeds, labelled
             self._speeds = None
 
 

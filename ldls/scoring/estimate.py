@@ -9,6 +9,7 @@ from ldls.scoring.view import Floats, View
 
 PULL_OVERHEAD_S = 1.0  # resolving the name and reading the manifest
 CONTAINER_START_S = 1.0
+UNPACK_NOISE = 1.3  # the ratio by which like nodes' measured unpack rates may differ from the median
 GC_HIGH, GC_LOW = 0.85, 0.80  # past the first share of its disk, a kubelet removes images down to the second
 
 
@@ -77,6 +78,13 @@ def estimate(view: View) -> Estimate:
         start_s=queue_s + pull_s + CONTAINER_START_S,
         compute_s=view.run_gcycles[:, None] / view.cpu_ghz,
     )
+
+
+def pooled_unpack(measured_bytes_per_s: Floats, median_bytes_per_s: float) -> Floats:
+    """The rate depends on the files that a node happened to unpack, so one near the median is taken as it."""
+    high, low = median_bytes_per_s * UNPACK_NOISE, median_bytes_per_s / UNPACK_NOISE
+    near = (low < measured_bytes_per_s) & (measured_bytes_per_s < high)
+    return np.where(near, np.float32(median_bytes_per_s), measured_bytes_per_s)
 
 
 @lru_cache(maxsize=8)

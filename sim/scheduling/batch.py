@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ldls.scoring.estimate import Estimate, estimate
+from ldls.scoring.estimate import Estimate, estimate, pooled_unpack
 from ldls.scoring.history import History
 from ldls.scoring.view import Bools, Floats, Ints, View
 from sim.physics.clock import Clock
@@ -159,7 +159,9 @@ class Batch:
         self.true_link_bytes_per_s = padded("link_bytes_per_s")
         self._link_bytes_per_s = self.true_link_bytes_per_s * padded("rate_bias")
         self._peer_bytes_per_s = padded("peer_bytes_per_s") * padded("rate_bias")
-        self._unpack_bytes_per_s = padded("unpack_bytes_per_s")
+        self._unpack_bytes_per_s = padded("unpack_bytes_per_s") * padded("rate_bias")
+        for measured, world in zip(self._unpack_bytes_per_s, self.worlds, strict=True):
+            measured[:] = pooled_unpack(measured, float(np.median(measured[: len(world.fleet)])))
         self._parallel = padded("parallel") > 0
         self._cpu_ghz, self._slots, self._disk_bytes = map(padded, ("cpu_ghz", "slots", "disk_bytes"))
 

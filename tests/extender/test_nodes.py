@@ -234,3 +234,12 @@ def test_a_repeated_offer_follows_nodes_that_come_and_go():
     world.cluster.remove_node("c", world.now_s)
     world.put(node("b"), node("c"))  # in each other's columns
     assert world.feature(asked, "feasible", "a", "b") == {"a": True, "b": True, "c": False, "d": False}
+
+
+def test_an_unpack_rate_near_the_median_is_taken_as_it_unless_it_is_labelled():
+    measured = {"usual": 40e6, "lucky": 48e6, "unlucky": 33e6, "slow": 20e6}
+    labelled = node("labelled", labels={"ldls.io/unpack-mb-per-s": "45"})
+    inventories = [inventory(name, unpack_bytes_per_s=rate) for name, rate in measured.items()]
+    world = World(*map(node, measured), labelled, *inventories)
+    expected = dict.fromkeys(measured, 40e6) | {"slow": 20e6, "labelled": 45e6}
+    assert world.feature(pod("p", APP), "unpack_bytes_per_s") == expected
