@@ -18,7 +18,9 @@ from sim.training.network import Network
 from sim.training.rollout import Job, draw_batch, play
 
 STATES_PER_EPISODE = 4
-ADVANTAGE_CAP = 0.02  # of the mean start-up; one jammed queue must not steer the update
+# Of the mean start-up. One jammed queue must not steer the update, but under a much lower cap every
+# win counts the same, and the policy stops guarding against rare, large losses.
+ADVANTAGE_CAP = 0.05
 
 
 class Experience(NamedTuple):

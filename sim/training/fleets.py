@@ -19,7 +19,7 @@ class Shape(NamedTuple):
 def random_shape(quantile: float, rng: np.random.Generator) -> Shape:
     """Mostly small fleets, which are cheap to simulate and where a placement matters most."""
     nodes = math.exp(np.interp(quantile, (0, 0.2, 0.97, 1), np.log((3, 9, 120, 400))))
-    return Shape(round(nodes), round(np.clip(nodes * _log_uniform(rng, 15, 700), 40, 6000)))
+    return Shape(round(nodes), round(np.clip(nodes * _log_uniform(rng, 12, 700), 40, 6000)))
 
 
 def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
@@ -32,7 +32,7 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
     nodes = max(3, round(shape.nodes * rng.uniform(0.7, 1)))
     # Disks can be too small for the catalog only where there are many images for each node.
     tight = shape.tasks > 120 * nodes and sometimes(0.5)
-    pods_per_image = _log_uniform(rng, 4, 14) if tight else _log_uniform(rng, 7, 90)
+    pods_per_image = _log_uniform(rng, 4, 14 if tight else 90)
     images = round(np.clip(shape.tasks / pods_per_image, 8, 900))
     slots = round(_log_uniform(rng, 3, 32 if sometimes(0.2) else 12))
     image_mb = _log_uniform(rng, 60, 6000)
@@ -40,7 +40,7 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
     unpack_share = _log_uniform(rng, 0.03, 0.6)
     link_mbps = image_mb * 1e6 / BYTES_PER_MBIT / (pull_s * (1 - unpack_share))
     # If every pod pulled its whole image, each link would be this busy.
-    rate_per_s = _log_uniform(rng, 0.12, 1.5) * nodes / pull_s
+    rate_per_s = _log_uniform(rng, 0.15, 1.8) * nodes / pull_s
     # A fleet with few slots needs more of them spare, or bursts queue for a slot whatever the policy.
     run_s = rng.uniform(0.04, min(0.55, 0.06 * (nodes * slots) ** 0.5)) * nodes * slots / rate_per_s
     span_s, peaks = shape.tasks / rate_per_s, None
@@ -92,7 +92,7 @@ def random_scenario(shape: Shape, rng: np.random.Generator) -> s.Scenario:
             rate_per_s=rate_per_s,
             work_gcycles=around(run_s, _log_uniform(rng, 3, 20)),
             zipf=rng.uniform(0.6, 1.2) if sometimes(0.9) else rng.uniform(0, 0.6),
-            burst=(1, round(_log_uniform(rng, 2, 12))) if sometimes(0.65) else 1,
+            burst=(1, round(_log_uniform(rng, 2, 12))) if sometimes(0.55) else 1,
             peaks=peaks,
             always_share=rng.uniform(0, 0.6) if sometimes(0.08) else 0,
             sidecars=s.Sidecars(share=rng.uniform(0.1, 0.7)) if sometimes(0.1) else None,

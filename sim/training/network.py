@@ -20,6 +20,13 @@ FIRST_SLOPES = dict.fromkeys(AMOUNTS, 0.0) | dict.fromkeys(
     ),
     0.8,
 )
+# Spreading pods out seldom pays in a small, quiet fleet. These weights are fixed, since noise on each price
+# apart is slow to find what moves them all.
+SPREADING = {"size": 0.4, "load": 0.2, "followers_per_burst": 0.08, "pulling": -0.1}
+NOT_SPREADING = (
+    *("compute", "warm_compute", "long_pull", "duplicate"),
+    *("late_duplicate", "one_off", "exposed", "stored_twice"),
+)
 TYPICAL = {
     "size": 30.0,
     "slots": 7.0,
@@ -47,6 +54,7 @@ class Network(nn.Module):
     typical: Tensor
     trait_scale: Tensor
     unpriced: Tensor
+    spreading: Tensor
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -55,9 +63,12 @@ class Network(nn.Module):
         self.trait_factors = nn.Parameter(torch.randn(CLUSTER_TRAITS, settings.factors) / CLUSTER_TRAITS**0.5)
         self.first = nn.Parameter(torch.randn(CLUSTER_TRAITS, settings.hidden) / CLUSTER_TRAITS**0.5)
         self.first_bias = nn.Parameter(torch.randn(settings.hidden) / CLUSTER_TRAITS**0.5)
-        # Both parts' outputs start at zero, so the network starts as its constants.
+        # Both parts' outputs start at zero, so the network starts as the rule above.
         self.amount_factors = nn.Parameter(torch.zeros(settings.factors, len(self.constant)))
         self.last = nn.Parameter(torch.zeros(settings.hidden, len(self.constant)))
+        by_trait = torch.tensor([SPREADING.get(name, 0) for name in TRAITS[:CLUSTER_TRAITS]])
+        spreads = torch.tensor([False, *(name not in NOT_SPREADING for name in AMOUNTS)])
+        self.register_buffer("spreading", by_trait[:, None] * spreads)
         unused = () if settings.look_ahead else (*LOOK_AHEAD, *LOOK_AHEAD_TRAITS)
         scales = torch.tensor([*[2.0] * CLUSTER_TRAITS, 1.0])
         self.register_buffer("typical", torch.tensor([TYPICAL[name] for name in TRAITS]))
@@ -90,9 +101,9 @@ class Network(nn.Module):
 
     def _log_prices(self, inputs: Tensor, columns: Callable[[Tensor], Tensor], constant: Tensor) -> Tensor:
         """Weights are combined before they meet the inputs, so that serving does that only once."""
-        pairwise = torch.zeros(CLUSTER_TRAITS, len(self.slope))
+        pairwise = self.spreading
         if len(self.amount_factors):
-            pairwise = self.trait_factors @ self.amount_factors
+            pairwise = pairwise + self.trait_factors @ self.amount_factors
         linear = inputs @ columns(torch.cat([pairwise, self.slope[None]])) + constant
         hidden = (inputs @ nn.functional.pad(self.first, (0, 0, 0, 1)) + self.first_bias).tanh()
         return hidden @ columns(self.last) + linear

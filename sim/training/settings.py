@@ -21,7 +21,7 @@ class Settings(msgspec.Struct, frozen=True):
     factors: int = 6  # of the factorization machine; 0 leaves it out
     look_ahead: bool = True  # use the features about later pods
 
-    iterations: int = 80
+    iterations: int = 70
     batches: int = 4  # an iteration; each has its own fleet size and length, and is one worker's job
     batch_pods: int = 400_000  # placements in a batch, at most, unless four episodes are longer
     restart_share: float = 0.1  # of worlds in which the extender loses its history once
