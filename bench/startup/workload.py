@@ -22,6 +22,7 @@ PODS = 120
 PODS_PER_S = 0.5
 ZIPF = 1.0
 DURATION_S = (4, 20)
+RATE_ERROR = 0.02  # the agents learn each link's rate about this well from the calibration pull
 TCP_PAYLOAD_SHARE = 1448 / 1514  # a link's rate counts Ethernet, IP and TCP headers
 
 
@@ -81,6 +82,7 @@ def write_scenario(workload: Workload, pulls: str, costs: dict[str, float], fold
         "catalog": "catalog.json",
         "nodes": nodes,
         "overheads": {name: costs[name] for name in ("pull_s", "start_s", "stop_s")},
+        "knowledge": {"rate_error": RATE_ERROR},
         "workload": {"trace": "trace.csv"},
     }
     path = folder / "scenario.yaml"
