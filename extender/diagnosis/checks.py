@@ -19,7 +19,7 @@ _REGISTRY_FIXES = {
     "not_found": "check the image's name; a private image needs registries.secrets",
     "refused": "list a registry on loopback or a link-local address in registries.allowLocal",
     "unreachable": "set registries.mirrors, .plainHttp or .ca, or HTTPS_PROXY in extender.extraEnv",
-    "invalid": "check that the address is a registry's, and that the image has the nodes' platform",
+    "invalid": "check that the address is a registry's",
 }
 
 
