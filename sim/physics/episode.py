@@ -155,7 +155,7 @@ class Episode:
         self._observer.pod_ended(pod, node, self._run_s[pod])
 
     def _recount_slots(self) -> None:
-        """A recorded pod that fits nowhere overfills a node, whose debt must not cancel the free slots of others."""
+        """A recorded pod that fits nowhere overfills a node. That must not cancel others' free slots."""
         if self._can_overfill:
             self._open_slots = int(np.maximum(self._free_slots, 0).sum(where=self._alive, dtype=float))
 
