@@ -92,7 +92,7 @@ class _Scoring:
         service, started_s = self._service, time.monotonic()
         try:
             call = await self._read(request)
-            if service.serves(call.decoded):
+            if service.serves(call.decoded) and service.may_wait(call.decoded, call.pod):
                 await service.get_ready(call.decoded, call.pod)
         except _RefusedError as refusal:
             self._count("not_ready" if refusal.status == 503 else "refused", started_s)
@@ -128,10 +128,11 @@ class _Scoring:
         try:
             if not service.serves(call.decoded):
                 self._count("other_scheduler", started_s)
-            elif decision := service.scorer.decide(call.pod, call.names, time.monotonic()):
+            elif decision := service.backlog.decide(call.pod, call.names, time.monotonic()):
                 reply(wire.encode_reply(decision, service.cluster.nodes.names))
                 replied = True
                 service.commit(decision, time.monotonic() - started_s)
+                service.backlog.prepare_next(decision, call.names, time.monotonic())
             else:
                 self._count("abstained", started_s)
         except Exception:

@@ -6,6 +6,7 @@ import logging
 import time
 from collections.abc import Collection
 
+from extender.backlog import Backlog
 from extender.bindings import Bindings
 from extender.kube.api import Api
 from extender.kube.feeds import feeds
@@ -40,6 +41,7 @@ class Service:
         self.cluster = scorer.cluster
         self.lookups = Lookups(self.cluster, resolver) if resolver else None
         self.bindings = Bindings(self.cluster.placements)
+        self.backlog = Backlog(scorer)
         self.mirrors = [
             Mirror(api, feed, optional=kind == inventory.KIND)
             for kind, feed in feeds(self.cluster, self.on_pod, self.on_pod_deleted).items()
@@ -61,6 +63,7 @@ class Service:
         if self.lookups and (lookups := self.lookups.start(decoded, pod)):
             await self.lookups.wait(lookups)
         await self.bindings.wait()
+        self.backlog.discard()  # it may predate what was waited for
 
     async def decide(self, decoded: PodObject, pod: Pod, offered: list[str]) -> Decision | None:
         await self.get_ready(decoded, pod)
@@ -103,10 +106,16 @@ class Service:
         self.bindings.changed(pod.uid)
         if served := self.serves(decoded):
             self.metrics.journal.seen(decoded, pod, time.monotonic())
+            pending = self.metrics.journal.pending.get(pod.uid)
+            if pending and pending.state == "waiting":
+                self.backlog.add(pod)
+            else:
+                self.backlog.remove(pod.uid)
         # Another scheduler's pod matters once it is bound, when its pull starts to hold up ours.
         if self.lookups and (pod.node or served):
             self.lookups.start(decoded, pod)
 
     def on_pod_deleted(self, uid: str) -> None:
         self.bindings.changed(uid)
+        self.backlog.remove(uid)
         self.metrics.journal.forget(uid)

@@ -58,10 +58,11 @@ def cpu_s():
 def schedule(api, name, port, qps, count):
     """Pods bound a second, and CPU a pod. They exist first, so creating them takes no CPU from this."""
     rng = random.Random(0)
-    pods = [fleet.pod(f"{name}-{index}", rng, schedulerName=name) for index in range(count)]
+    pods = [fleet.pod(f"{name}-{index:06}", rng, schedulerName=name) for index in range(count)]
     for pod in pods:
         pod["metadata"] = {"name": pod["metadata"]["name"]}
-    api.create(*pods)
+        # One by one in name order, so the scheduler's list queues them as its watch would have.
+        api.create(pod)
     configuration = api.folder / "scheduler.json"
     configuration.write_text(json.dumps(scheduler_configuration(api, name, port, qps)))
     # A pod leaves this watch when it is bound.

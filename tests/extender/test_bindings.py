@@ -4,14 +4,12 @@ import asyncio
 import json
 import time
 
-import httpx
-import msgspec
 import pytest
 
 from extender import bindings
 from extender.app import create_app
-from extender.kube.pods import PodObject, pod_of
 from extender.service import Service
+from tests.extender.calls import both_forms, schedule, watch_shows
 from tests.extender.objects import image, inventory, node, pod, request
 from tests.extender.world import HUGE, HUGE_APP, World
 
@@ -30,25 +28,6 @@ def service(request, monkeypatch):
     service = Service(world.scorer, api=object())  # the tests stand in for its watches
     service.ready = True
     return service
-
-
-def both_forms(a_pod):
-    decoded = msgspec.convert(a_pod, PodObject)
-    return decoded, pod_of(decoded)
-
-
-async def schedule(service, a_pod, names):
-    """The top scorers of /prioritize."""
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(create_app(service))) as client:
-        reply = await client.post("http://extender/prioritize", json=request(a_pod, *names))
-    scores = dict.fromkeys(names, 0) | {each["Host"]: each["Score"] for each in reply.json()}
-    return [name for name in names if scores[name] == max(scores.values())]
-
-
-def watch_shows(service, a_pod):
-    decoded, parsed = both_forms(a_pod)
-    service.cluster.put_pod(parsed, time.monotonic())
-    service.on_pod(decoded, parsed)
 
 
 @pytest.mark.parametrize(("taken", "free"), [PAIR, PAIR[::-1]])
