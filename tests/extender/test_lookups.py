@@ -10,7 +10,6 @@ from aiohttp import web
 
 from extender import lookups
 from extender.app import create_app
-from extender.kube.pods import PodObject, pod_of
 from extender.registry.options import resolver_from
 from extender.registry.resolver import TAG_LIFETIME_S
 from extender.service import Service
@@ -18,7 +17,8 @@ from ldls.cluster.images import Source
 from ldls.formats.inventory import HeldImage
 from ldls.images.layers import key_of
 from ldls.images.reference import parse
-from tests.extender import objects
+from tests.extender import calls, objects
+from tests.extender.calls import both_forms
 from tests.extender.objects import image, inventory, node, pod, running
 from tests.extender.world import World
 from tests.registry import images
@@ -57,20 +57,16 @@ def hanging(registry):
     return release
 
 
-def both_forms(a_pod):
-    decoded = msgspec.convert(a_pod, PodObject)
-    return decoded, pod_of(decoded)
-
-
 async def decide(service, a_pod):
     return await service.decide(*both_forms(a_pod), ["warm", "cold"])
 
 
 async def watch_shows(service, a_pod):
-    decoded, parsed = both_forms(a_pod)
-    service.cluster.put_pod(parsed, time.monotonic())
-    service.on_pod(decoded, parsed)
-    await asyncio.sleep(0.2)
+    """Returns when the lookups that this starts have ended, unless the registry hangs."""
+    before = asyncio.all_tasks()
+    calls.watch_shows(service, a_pod)
+    if started := asyncio.all_tasks() - before:
+        await asyncio.wait(started, timeout=2)
 
 
 @pytest.fixture
