@@ -62,11 +62,9 @@ async def decide(service, a_pod):
 
 
 async def watch_shows(service, a_pod):
-    """Returns when the lookups that this starts have ended, unless the registry hangs."""
-    before = asyncio.all_tasks()
+    """Returns when all lookups have ended."""
     calls.watch_shows(service, a_pod)
-    if started := asyncio.all_tasks() - before:
-        await asyncio.wait(started, timeout=2)
+    await asyncio.gather(*service.lookups.resolver._lookups._tasks.values())
 
 
 @pytest.fixture
