@@ -106,8 +106,8 @@ def test_an_update_makes_a_price_rise_with_demand_if_that_paid():
 
 
 def test_training_learns_to_download_less_when_bytes_are_dear():
-    workload = Workload(tasks=60, rate_per_s=1, zipf=1, work_gcycles=10)
-    nodes = node(count=5, bandwidth_mbps=(50, 200), max_containers=30)
+    workload = Workload(tasks=60, rate_per_s=1, zipf=1, work_gcycles=60, burst=(1, 4))
+    nodes = node(count=12, bandwidth_mbps=(50, 200), max_containers=12)
     setting = Setting(Scenario(catalog="generated", images=15, nodes=nodes, workload=workload))
     settings = Settings(objective=Objective(gigabyte=500), batches=1, iterations=10)
     trainer = Trainer(settings, [setting])
@@ -123,7 +123,7 @@ def test_training_learns_to_download_less_when_bytes_are_dear():
     before = downloaded_bytes()
     for _ in range(settings.iterations):
         trainer.step(map)
-    assert downloaded_bytes() < 0.98 * before
+    assert downloaded_bytes() < 0.95 * before
 
 
 @pytest.mark.parametrize("factors", [0, 2])
