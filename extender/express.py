@@ -4,6 +4,7 @@ Anything else, a refusal included, goes on to the FastAPI routes as if it had ne
 The base class is not public, so pyproject.toml admits only the releases of uvicorn that have been tested.
 """
 
+from functools import cached_property
 from typing import cast
 
 from fastapi import FastAPI
@@ -39,7 +40,7 @@ class ExpressProtocol(HttpToolsProtocol):
             super().on_body(body)
         super().on_message_complete()
 
-    @property
+    @cached_property
     def _state(self) -> State:
         return cast(FastAPI, self.config.app).state
 

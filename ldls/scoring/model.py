@@ -26,6 +26,7 @@ class Model:
         content = read_bytes(path)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the network is too small to gain from a pool that spins
+        options.enable_mem_pattern = False  # looking the pattern up takes longer than it saves
         options.log_severity_level = 4  # errors come back as exceptions
         try:
             self._session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
@@ -33,8 +34,11 @@ class Model:
             encoding = self.metadata.get(ENCODING_KEY, "missing")
             if encoding != str(ENCODING_VERSION):
                 raise ValueError(f"{ENCODING_KEY} is {encoding}, and this LDLS reads {ENCODING_VERSION}")
-            if self.prices(np.ones((1, len(TRAITS)), np.float32)).shape != (1, len(AMOUNTS)):
+            traits = np.ones((1, len(TRAITS)), np.float32)
+            if self._session.run([OUTPUT], {INPUT: traits})[0].shape != (1, len(AMOUNTS)):
                 raise ValueError(f"it does not give {len(AMOUNTS)} prices")
+            self._bind(len(traits))
+            self.prices(traits)
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(f"{path}: not a usable policy ({error}); make one with `ldls train`") from None
 
@@ -43,7 +47,20 @@ class Model:
         return encoded.cost_s(self.prices(encoded.traits))
 
     def prices(self, traits: Floats) -> Floats:
-        prices: Floats = self._session.run([OUTPUT], {INPUT: traits})[0]
-        if np.count_nonzero(np.isfinite(prices)) < prices.size:
+        if len(traits) != len(self._traits):
+            self._bind(len(traits))
+        self._traits[:] = traits
+        self._session.run_with_iobinding(self._binding)
+        if np.count_nonzero(np.isfinite(self._prices)) < self._prices.size:
             raise ArithmeticError("the network's output is not finite")
-        return prices
+        return self._prices.copy()
+
+    def _bind(self, episodes: int) -> None:
+        """Arrays that ONNX Runtime keeps using: converting new ones takes a third of each run."""
+        from onnxruntime import OrtValue
+
+        self._traits = np.zeros((episodes, len(TRAITS)), np.float32)
+        self._prices: Floats = np.zeros((episodes, len(AMOUNTS)), np.float32)
+        self._binding = self._session.io_binding()
+        self._binding.bind_ortvalue_input(INPUT, OrtValue.ortvalue_from_numpy(self._traits))
+        self._binding.bind_ortvalue_output(OUTPUT, OrtValue.ortvalue_from_numpy(self._prices))
