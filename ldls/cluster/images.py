@@ -41,7 +41,7 @@ class Listing:
     image: HeldImage
     platform: Platform
     exact_sizes: bool
-    records: tuple[int, ...]
+    records: tuple[int, ...]  # of its names, in their order, and then of its digests
     version: int
     tag_numbers: tuple[int, ...]
     nodes: int = 0
@@ -103,25 +103,27 @@ class ImageIndex:
         old, new = set(before), set(after)
         had = {(tag, gone.version): gone for gone in old - new for tag in gone.image.names}
         for listing in [listing for listing in after if listing not in old]:
-            for tag in listing.image.names:
+            for tag, record in zip(listing.image.names, listing.records, strict=False):
+                repository = tag.rpartition(":")[0]
                 if gone := had.get((tag, listing.version)):
                     # Only its other names have changed, so it keeps its date.
-                    for name in _names_of(tag):
+                    for name in (record, repository):
                         pulls = self._by_name[name, listing.platform]
                         pulls[listing] = max(pulls[listing], pulls.get(gone, 0))
                 else:
-                    self._note_pull(tag, listing)
+                    self._note_pull(record, repository, listing)
 
-    def _note_pull(self, tag: str, listing: Listing) -> None:
-        record, platform = name_key(tag), listing.platform
-        believed = self.known(record, platform)
+    def _note_pull(self, record: int, repository: str, listing: Listing) -> None:
+        platform = listing.platform
+        disputed = len(self._by_name[record, platform]) > 1 or (record, platform) in self._from_registry
+        believed = disputed and self.known(record, platform)
         self._pulls += 1
-        for name in _names_of(tag):
+        for name in (record, repository):
             self._by_name[name, platform][listing] = self._pulls
             answer = self._from_registry.get((name, platform))
             if answer is not None and _version(answer) != listing.version:
                 del self._from_registry[name, platform]
-        if self.known(record, platform) != believed:
+        if disputed and self.known(record, platform) != believed:
             self.news.add(record)
 
     def learn(self, image: ImageUse, platform: Platform, layers: Layers) -> None:
@@ -210,11 +212,6 @@ def _tag_numbers(image: HeldImage) -> tuple[int, ...]:
     """The numbers in its highest tag, so that 1.10 comes after 1.9."""
     tags = [name.rpartition(":")[2] for name in image.names]
     return max([tuple(map(int, _NUMBER.findall(tag))) for tag in tags], default=())
-
-
-def _names_of(tag: str) -> tuple[int, str]:
-    """Its record and its repository."""
-    return name_key(tag), tag.rpartition(":")[0]
 
 
 def _version(layers: Layers) -> int:
