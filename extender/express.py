@@ -4,11 +4,10 @@ Anything else, a refusal included, goes on to the FastAPI routes as if it had ne
 The base class is not public, so pyproject.toml admits only the releases of uvicorn that have been tested.
 """
 
-from functools import cached_property
+from asyncio import Transport
 from typing import cast
 
 from fastapi import FastAPI
-from starlette.datastructures import State
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from extender.wire import MAX_REQUEST_BYTES
@@ -18,6 +17,11 @@ _REPLY = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 
 
 class ExpressProtocol(HttpToolsProtocol):
     _chunks: list[bytes] | None = None  # of a body that is held back from the routes
+
+    def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        state = cast(FastAPI, self.config.app).state
+        self._score_at_once, self._refusal_of = state.score_at_once, state.refusal_of
 
     def on_headers_complete(self) -> None:
         self._chunks = [] if self._is_usual() else None
@@ -33,16 +37,12 @@ class ExpressProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if self._chunks is not None:
             body, self._chunks = b"".join(self._chunks), None
-            if self._state.score_at_once(body, self._reply):
+            if self._score_at_once(body, self._reply):
                 self.on_response_complete()
                 return
             super().on_headers_complete()
             super().on_body(body)
         super().on_message_complete()
-
-    @cached_property
-    def _state(self) -> State:
-        return cast(FastAPI, self.config.app).state
 
     def _is_usual(self) -> bool:
         parser = self.parser
@@ -54,7 +54,7 @@ class ExpressProtocol(HttpToolsProtocol):
             and (self.cycle is None or self.cycle.response_complete)  # replies go in the requests' order
             # Checked before the body is held, or anyone who can connect could fill our memory.
             and self.client is not None
-            and not self._state.refusal_of(self.client[0])
+            and not self._refusal_of(self.client[0])
         )
 
     def _reply(self, body: bytes) -> None:

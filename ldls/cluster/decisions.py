@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ldls.cluster.objects import Pod
 from ldls.cluster.recent import Recent
@@ -20,8 +21,7 @@ _REMEMBERED_PODS = 4000
 log = logging.getLogger(__name__)
 
 
-@dataclass(slots=True)
-class Decision:
+class Decision(Struct):
     """The scores, and all that led to them."""
 
     pod: Pod

@@ -74,7 +74,7 @@ class Load:
         if dense is None:
             dense = np.zeros((1, self._used.shape[1]), np.float32)
             if group := self._groups.get(crowd):
-                dense[0, list(group)] = list(group.values())
+                dense.put(list(group), list(group.values()))
         self._dense.put(crowd, dense)
         return dense.copy()
 

@@ -1,7 +1,8 @@
 """A pod's images as rows: each layer once, one more for each image's record, and the nodes that lack it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ldls.cluster.images import ImageIndex, Source
 from ldls.cluster.objects import ImageUse
@@ -11,8 +12,7 @@ from ldls.images.platforms import Platform
 MAX_ROWS = 1024
 
 
-@dataclass(slots=True)
-class Row:
+class Row(Struct):
     size_bytes: int
     is_record: bool
     absent: int  # bit masks of nodes

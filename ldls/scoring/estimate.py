@@ -1,9 +1,9 @@
 """How long a pod would take to start and to finish on each node (the paper's Eq. 1-3, 13, 17, 18)."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from msgspec import Struct
 
 from ldls.scoring.view import Floats, View
 
@@ -13,8 +13,7 @@ UNPACK_NOISE = 1.3  # the ratio by which like nodes' measured unpack rates may d
 GC_HIGH, GC_LOW = 0.85, 0.80  # past the first share of its disk, a kubelet removes images down to the second
 
 
-@dataclass(slots=True)
-class Estimate:
+class Estimate(Struct):
     """Arrays are [episode, node], but for `copies`."""
 
     copies: Floats  # [episode, layer]: nodes that hold the layer or have it booked

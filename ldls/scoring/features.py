@@ -5,9 +5,8 @@ that describes the cluster, or the demand for the pod's images. The policy reads
 on each amount.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from ldls.scoring.columns import column, columns
 from ldls.scoring.estimate import GC_HIGH, Estimate
@@ -70,8 +69,7 @@ TRAITS = (*PRESENT_TRAITS, *LOOK_AHEAD_TRAITS)
 FEATURES = (*AMOUNTS, *TRAITS)
 
 
-@dataclass(slots=True)
-class Encoded:
+class Encoded(Struct):
     """An amount is kept as two factors, since the one that all nodes share is far cheaper to work with."""
 
     base_s: Floats  # [episode, node]: the start, and the compute time that no node can beat

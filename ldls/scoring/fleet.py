@@ -1,8 +1,7 @@
 """The cluster as a whole, and each node against it: what the features are made from."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from ldls.scoring.columns import columns
 from ldls.scoring.estimate import GC_HIGH, PULL_OVERHEAD_S, Estimate
@@ -15,8 +14,7 @@ HALF_AMPLE_LINKS = 8  # idle links; with fewer, a spare copy takes one that the 
 MOST_DISK_NEED = 10  # times what the disks hold; more makes no difference
 
 
-@dataclass(slots=True)
-class Fleet:
+class Fleet(Struct):
     """[episode, node] where a name starts with `node_`, and else a `column`. Shares run from 0 to 1."""
 
     node_s_per_byte: Floats  # to download and unpack

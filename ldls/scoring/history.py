@@ -1,8 +1,7 @@
 """What earlier pods say about later ones: which layers are in demand, and which nodes they depend on."""
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from ldls.scoring.columns import column, columns
@@ -17,7 +16,7 @@ FULL_POWER = 32  # load to this power is near 0 until a fleet is nine tenths ful
 RESCALE_ABOVE = 1e6
 
 
-class Totals(NamedTuple):
+class Totals(Struct):
     """Over recent pods. Each is a `column`."""
 
     pods: Floats
@@ -27,7 +26,7 @@ class Totals(NamedTuple):
     novel_bytes: Floats  # of layers that no node had
 
 
-class Outlook(NamedTuple):
+class Outlook(Struct):
     """What the history says about one pod. Shares are of recent bursts, the pod's own included."""
 
     demand: Floats  # [episode, layer]: the share that needed each of the pod's layers
@@ -48,7 +47,7 @@ class History:
         self.layers = layers
         # Each pod weighs a little more than the last, which ages all counts without touching them.
         self._weight = 1.0
-        self._totals = np.zeros((len(Totals._fields), episodes), np.float32)
+        self._totals = np.zeros((len(Totals.__struct_fields__), episodes), np.float32)
         # Bursts, what the layer adds to each holder's claim and relied-on bytes, and `found_full`.
         self._by_layer = np.zeros((episodes, layers, 4), np.float32)
         self._by_node = np.zeros((episodes, 3, nodes), np.float32)  # claim, relied-on bytes, pulled bytes
@@ -60,7 +59,7 @@ class History:
         return Totals(*columns(self._totals / self._weight))
 
     def outlook(self, view: View) -> Outlook:
-        by_layer = self._by_layer[self._each, view.layer_ids]
+        by_layer = _rows(self._by_layer, view.layer_ids)
         per_burst = 1 / (column(self._totals[1]) + PRIOR_BURSTS * self._weight)
         own_burst = column(self._starts_burst(view)) * self._weight
         # A pod does not keep its own layers from others by using them.
@@ -77,7 +76,7 @@ class History:
 
     def is_first_request(self, view: View) -> Bools:
         """[episode]: no recent burst but the pod's own has asked for its images."""
-        bursts = _of_rarest_image(self._by_layer[self._each, view.layer_ids], view)[:, 0] / self._weight
+        bursts = _of_rarest_image(_rows(self._by_layer, view.layer_ids), view)[:, 0] / self._weight
         first: Bools = bursts + self._starts_burst(view) < 1.5
         return first
 
@@ -97,7 +96,7 @@ class History:
         # A node's figures are sums over the layers that it holds, so only this pod's layers change them.
         gained = view.absent[episodes, :, nodes] * view.alive[episodes, nodes, None]
         copies = np.maximum(estimate.copies + gained, 1)
-        before = self._by_layer[self._each, view.layer_ids]
+        before = _rows(self._by_layer, view.layer_ids)
         after = np.empty_like(before)
         after[:, :, 0] = before[:, :, 0] + new_burst[:, None]
         bursts_per_copy = after[:, :, 0] / copies
@@ -136,8 +135,15 @@ class History:
 def _of_rarest_image(by_layer: Floats, view: View) -> Floats:
     """[episode, count]: those of the pod's least wanted image, so that a sidecar does not speak for it."""
     rarest = np.where(view.layer_is_record, by_layer[:, :, 0], np.inf).argmin(axis=1)
-    counts: Floats = by_layer[np.arange(len(rarest)), rarest]
-    return counts
+    return _rows(by_layer, rarest[:, None])[:, 0]
+
+
+def _rows(table: Floats, index: Ints) -> Floats:
+    """[episode, row, count], each episode's from its own table. For one, `take` is several times faster."""
+    rows: Floats = (
+        table[0].take(index, axis=0) if len(table) == 1 else table[np.arange(len(table))[:, None], index]
+    )
+    return rows
 
 
 def _images(view: View) -> NDArray[np.float64]:

@@ -1,9 +1,9 @@
 """From costs in seconds to the integers that kube-scheduler adds up."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
+from ldls.scoring.columns import column, columns
 from ldls.scoring.estimate import Estimate
 from ldls.scoring.history import History
 from ldls.scoring.view import Bools, Floats, Ints, View
@@ -16,8 +16,7 @@ MAX_RACING_PULLS = 2
 SCARCE_LOAD, AMPLE_SLOTS = 0.25, 16
 
 
-@dataclass(slots=True)
-class Mask:
+class Mask(Struct):
     """The paper's action constraints (Eq. 32-34), [episode, node]."""
 
     crowded: Bools
@@ -28,9 +27,13 @@ class Mask:
 def mask(view: View, estimate: Estimate, history: History, crowd_limit: int = DEFAULT_CROWD_LIMIT) -> Mask:
     """Rule out full disks, nodes with `crowd_limit` more such pods than the emptiest, and needless pulls."""
     no_disk_room = estimate.missing_bytes > np.maximum(view.disk_bytes - view.disk_used_bytes, 0)
-    roomy = _or_else(view.feasible & ~no_disk_room, view.feasible)
-    crowded = view.siblings >= lowest(view.siblings, roomy) + crowd_limit
-    allowed = roomy & ~crowded
+    allowed = view.feasible
+    if np.count_nonzero(no_disk_room):
+        allowed = _or_else(allowed & ~no_disk_room, allowed)
+    crowded = view.siblings >= crowd_limit  # seldom any, which saves finding the emptiest
+    if np.count_nonzero(crowded):
+        crowded = view.siblings >= lowest(view.siblings, allowed) + crowd_limit
+        allowed = allowed & ~crowded
     # A second pull of an image leaves a spare copy for free. More are worth their bytes only where
     # slots are scarce, or once the image has been asked for again; the policy judges those.
     pulling = (estimate.absent_images == 0) & (view.wait_s > 0)
@@ -39,7 +42,7 @@ def mask(view: View, estimate: Estimate, history: History, crowd_limit: int = DE
         ample = (view.load() < SCARCE_LOAD) | (np.vecdot(view.free_slots, pulling) >= AMPLE_SLOTS)
         racing &= (ample & history.is_first_request(view))[:, None]
         no_sooner = estimate.start_s > lowest(estimate.start_s, pulling & allowed) - NEAR_TIE_S
-        allowed &= ~(racing & no_sooner & (estimate.absent_images > 0))
+        allowed = allowed & ~(racing & no_sooner & (estimate.absent_images > 0))
     return Mask(crowded, no_disk_room, allowed)
 
 
@@ -51,13 +54,12 @@ def scores(view: View, estimate: Estimate, cost_s: Floats, allowed: Bools) -> In
     # Waiting for a pull can take just as long as repeating it elsewhere, and is still not the same.
     times_s = np.array([estimate.start_s, estimate.compute_s, estimate.pull_s, cost_s])
     gaps = np.where(allowed, times_s - lowest(times_s, allowed), 0) / NEAR_TIE_S
-    differ = gaps[:-1].max(axis=(0, 2))[:, None] >= 1
-    log_gap = np.log(np.maximum(gaps[-1], 1))
-    widest = log_gap.max(axis=1, keepdims=True)
-    bottom = (view.feasible > allowed).any(axis=1, keepdims=True).astype(np.float32)
-    steps = np.ceil(log_gap / np.maximum(widest, 1e-9) * (MAX_SCORE - bottom))
-    graded = np.where(differ & (widest > 0), MAX_SCORE - steps, bottom)
-    return (graded * allowed).astype(np.int64)
+    log_gap = gaps[-1] = np.log(np.maximum(gaps[-1], 1))
+    start_gap, compute_gap, pull_gap, widest = columns(gaps.max(axis=2))
+    ranked = ((start_gap >= 1) | (compute_gap >= 1) | (pull_gap >= 1)) & (widest > 0)
+    bottom = column((view.feasible > allowed).max(axis=1).astype(np.float32))
+    steps = np.ceil(log_gap / (widest + (widest == 0)) * (MAX_SCORE - bottom))
+    return (np.where(ranked, MAX_SCORE - steps, bottom) * allowed).astype(np.int64)
 
 
 def likely_node(view: View, node_scores: Ints) -> Ints:

@@ -1,8 +1,7 @@
 """All that scoring may know. The extender and the simulator each fill one in; nothing else is shared."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -10,8 +9,7 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 
-@dataclass(slots=True)
-class View:
+class View(Struct):
     """One pod against every node, for a batch of episodes. The extender's batch is one.
 
     The pod's layers are those of all its images, each once, plus one row for each image's record. A record

@@ -3,10 +3,10 @@ future is known when it is placed: there are no events, only arrays over [episod
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from ldls.scoring.estimate import estimate
 from ldls.scoring.history import History

@@ -1,11 +1,10 @@
 """Estimates, masks and scores, and what the shipped policy does in plain cases."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ldls.cluster.pulls import PullQueue
 from ldls.cluster.run_times import RunTimes
@@ -71,7 +70,7 @@ def test_start_time_adds_queue_overhead_download_unpack_and_start():
 
 def test_a_blob_without_its_snapshot_costs_only_the_unpack():
     cold = view([0])
-    times = estimate(dataclasses.replace(cold, blob_only=cold.absent * np.float32([[[1], [0], [0]]])))
+    times = estimate(replace(cold, blob_only=cold.absent * np.float32([[[1], [0], [0]]])))
     assert (times.download_s.item(), times.unpack_s.item()) == pytest.approx((2, 1.2))
 
 
@@ -132,7 +131,7 @@ def test_a_third_download_of_an_image_is_masked_unless_it_is_sooner(wait_s, mask
 
 def test_a_third_download_is_left_to_the_policy_once_another_burst_asks_for_the_image():
     history, racing = History(1, 100, 3), view([3, 3, 0], wait_s=[14, 14, 0], queue_s=[14, 14, 0])
-    other = dataclasses.replace(racing, layer_ids=np.array([[7, 8, 9]]))
+    other = replace(racing, layer_ids=np.array([[7, 8, 9]]))
 
     def third_is_allowed_after(*pods):
         for pod in pods:
@@ -158,7 +157,7 @@ def test_features_do_not_change_when_images_links_and_disks_grow_together():
 
 def test_demand_counts_a_burst_once_and_stays_finite_for_ever():
     history, first = History(1, 100, 1), view([3])
-    second = dataclasses.replace(first, layer_ids=np.array([[1, 7, 8]]))
+    second = replace(first, layer_ids=np.array([[1, 7, 8]]))
     times = estimate(first)
     for pod in range(64_000):
         history.observe(second if pod % 8 == 0 else first, times, np.array([0]))
@@ -175,8 +174,8 @@ def test_the_only_image_of_a_cluster_stays_in_demand():
 
 def test_a_common_sidecar_does_not_make_a_rare_image_popular():
     def with_sidecar(record):
-        both = dataclasses.replace(view([0]), layer_ids=np.array([[1, 2, record]]))
-        return dataclasses.replace(both, layer_is_record=np.float32([[0, 1, 1]]))
+        both = replace(view([0]), layer_ids=np.array([[1, 2, record]]))
+        return replace(both, layer_is_record=np.float32([[0, 1, 1]]))
 
     history = History(1, 100, 1)
     for record in range(10, 90):
@@ -186,7 +185,7 @@ def test_a_common_sidecar_does_not_make_a_rare_image_popular():
 
 def test_only_an_image_that_has_met_a_full_fleet_is_exposed_to_the_next_peak():
     def image(record, free_slots):
-        return dataclasses.replace(view([3, 0], free_slots=free_slots), layer_ids=np.array([[1, 2, record]]))
+        return replace(view([3, 0], free_slots=free_slots), layer_ids=np.array([[1, 2, record]]))
 
     def exposed(a_view):
         return encode(a_view, estimate(a_view), history).features()[FEATURES.index("exposed"), 0].tolist()
@@ -209,7 +208,7 @@ def test_small_nodes_do_not_make_the_fleet_look_full(free_slots):
 
 def test_another_platform_s_layers_change_no_cost():
     own = view([3, 0])
-    both = dataclasses.replace(
+    both = replace(
         own,
         layer_ids=np.array([[1, 2, 3, 4]]),
         layer_bytes=np.float32([[100 * MB, 20 * MB, 0, 120 * MB]]),
@@ -223,7 +222,7 @@ def test_another_platform_s_layers_change_no_cost():
 
 def test_a_node_is_relied_on_for_other_pods_layers_until_they_are_copied():
     history, ours = History(1, 100, 3), view([3, 0, 0])
-    other = dataclasses.replace(view([0, 0, 0]), layer_ids=np.array([[7, 8, 9]]))
+    other = replace(view([0, 0, 0]), layer_ids=np.array([[7, 8, 9]]))
     for _ in range(100):
         history.observe(ours, estimate(ours), np.array([0]))
         history.observe(other, estimate(other), np.array([2]))
