@@ -6,7 +6,9 @@ Scheduling is serial, so this takes the scoring out of the time between one pod 
 from collections import OrderedDict
 from collections.abc import Sequence
 
+from extender.bindings import Bindings
 from ldls.cluster.decisions import Decision, Scorer
+from ldls.cluster.images import Source
 from ldls.cluster.objects import Pod
 from ldls.scoring.view import Bools
 
@@ -15,8 +17,9 @@ FRESH_S = 0.02  # less than a busy watch lags by
 
 
 class Backlog:
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, bindings: Bindings) -> None:
         self._scorer = scorer
+        self._bindings = bindings
         self._waiting: OrderedDict[str, Pod] = OrderedDict()  # as the watch showed them, oldest first
         self._last_offer: Bools | None = None
         self._prepared: Decision | None = None
@@ -34,7 +37,7 @@ class Backlog:
         prepared, self._prepared = self._prepared, None
         if prepared and prepared.pod == pod and now_s - self._prepared_at_s < FRESH_S:
             offer, complete = self._scorer.cluster.nodes.select(offered)
-            if complete and offer is prepared.situation.view.feasible:
+            if complete and offer is prepared.situation.view.feasible and _knew_layers(prepared):
                 return prepared
         return self._scorer.decide(pod, offered, now_s)
 
@@ -44,9 +47,12 @@ class Backlog:
         foreseeable = booked.pod.uid == next(iter(self._waiting), None) and offer is self._last_offer
         self._last_offer = offer
         self.remove(booked.pod.uid)
-        if foreseeable and len(self._waiting) >= LONG_QUEUE_PODS:
+        # A guess at a tie's winner or at an image's layers may be put right before the next call.
+        settled = not self._bindings.awaited and _knew_layers(booked)
+        if foreseeable and settled and len(self._waiting) >= LONG_QUEUE_PODS:
             following = next(iter(self._waiting.values()))
             self._prepared, self._prepared_at_s = self._scorer.decide(following, offered, now_s), now_s
 
-    def discard(self) -> None:
-        self._prepared = None
+
+def _knew_layers(decision: Decision) -> bool:
+    return {Source.INVENTORY, Source.REGISTRY}.issuperset(decision.situation.sources)

@@ -41,7 +41,7 @@ class Service:
         self.cluster = scorer.cluster
         self.lookups = Lookups(self.cluster, resolver) if resolver else None
         self.bindings = Bindings(self.cluster.placements)
-        self.backlog = Backlog(scorer)
+        self.backlog = Backlog(scorer, self.bindings)
         self.mirrors = [
             Mirror(api, feed, optional=kind == inventory.KIND)
             for kind, feed in feeds(self.cluster, self.on_pod, self.on_pod_deleted).items()
@@ -63,7 +63,6 @@ class Service:
         if self.lookups and (lookups := self.lookups.start(decoded, pod)):
             await self.lookups.wait(lookups)
         await self.bindings.wait()
-        self.backlog.discard()  # it may predate what was waited for
 
     async def decide(self, decoded: PodObject, pod: Pod, offered: list[str]) -> Decision | None:
         await self.get_ready(decoded, pod)

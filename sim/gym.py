@@ -63,7 +63,7 @@ class PlacementEnv(gymnasium.Env[Floats, np.int64]):
         return observation, reward, done, False, {"action_mask": self.action_masks()}
 
     def action_masks(self) -> Bools:
-        return self._allowed
+        return self._allowed.copy()
 
     def _next_pod(self) -> Floats:
         self._turn = turn = self._batch.next_turn()

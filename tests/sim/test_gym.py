@@ -33,6 +33,13 @@ def test_rewards_add_up_to_the_start_up_time_that_evaluation_reports(env):
     assert -total == pytest.approx(outcome.startup_s.sum())
 
 
+def test_changing_a_mask_does_not_change_the_step(env):
+    env.reset(seed=0)
+    expected = env.step(1)[0]
+    env.reset(seed=0)[1]["action_mask"][1] = False
+    assert np.array_equal(env.step(1)[0], expected)
+
+
 def test_an_action_that_is_no_node_is_refused_and_places_nothing(env):
     env = env.unwrapped
     env.reset(seed=0)
