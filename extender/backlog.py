@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from extender.bindings import Bindings
 from ldls.cluster.decisions import Decision, Scorer
-from ldls.cluster.images import Source
+from ldls.cluster.images import GUESSED
 from ldls.cluster.objects import Pod
 from ldls.scoring.view import Bools
 
@@ -55,4 +55,4 @@ class Backlog:
 
 
 def _knew_layers(decision: Decision) -> bool:
-    return {Source.INVENTORY, Source.REGISTRY}.issuperset(decision.situation.sources)
+    return GUESSED.isdisjoint(decision.situation.sources)

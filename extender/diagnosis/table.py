@@ -8,6 +8,7 @@ from rich.table import Table
 from extender.diagnosis.explaining import Answer
 from extender.explain import Explanation
 from extender.reporting.gist import size_text
+from ldls.cluster.images import GUESSED
 from ldls.terminal.text import printable
 
 _HEADINGS = ("score", "layers", "missing", "queue", "download", "unpack", "start", "compute", "policy")
@@ -68,7 +69,7 @@ def _notes(why: Explanation, basis: str) -> list[str]:
         )
         if why.abstained:
             notes.append("All nodes score the same, so kube-scheduler's own plugins would choose.")
-    if {"guess", "unknown"}.intersection(why.sources):
+    if GUESSED.intersection(why.sources):
         notes.append(
             "The image's layers are a guess: no node holds it and its registry has not described it."
         )

@@ -2,6 +2,7 @@
 node is named."""
 
 from extender.reporting.journal import Placement
+from ldls.cluster.images import GUESSED
 
 
 def gist(placement: Placement) -> str:
@@ -22,7 +23,7 @@ def gist(placement: Placement) -> str:
             f"It scored {chosen.score}{f' ({chosen.masked})' if chosen.masked else ''}, but preferences, "
             f"spreading or load outweighed a node that scored {best.score} ({best.start_s:.1f} s)."
         )
-    guessed = {"guess", "unknown"}.intersection(why.sources)
+    guessed = GUESSED.intersection(why.sources)
     return f"{facts}. {verdict}{' The layers were a guess.' if guessed else ''}"
 
 

@@ -28,6 +28,9 @@ class Source(StrEnum):
     UNKNOWN = "unknown"
 
 
+GUESSED = frozenset({Source.GUESS, Source.UNKNOWN})
+
+
 class Resolved(NamedTuple):
     layers: Layers
     source: Source

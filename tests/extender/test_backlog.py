@@ -9,11 +9,10 @@ from extender.service import Service
 from ldls.cluster.objects import DEFAULT_PLATFORM
 from tests.extender.calls import both_forms, schedule, watch_shows
 from tests.extender.objects import image, inventory, node, pod, running
-from tests.extender.world import APP, APP_1, HUGE, HUGE_APP, World
+from tests.extender.world import APP, APP_1, HUGE, HUGE_APP, OTHER, World
 
 NAMES = ["app", "huge", "cold"]
 PAIR = ["a", "b"]
-OTHER = image("registry.example/other:1", other=1000)
 ON_B = image("registry.example/on-b:1", on_b=500)
 QUEUE = [pod(f"p{index}", (APP, HUGE_APP)[index % 2]) for index in range(backlog.LONG_QUEUE_PODS + 5)]
 

@@ -10,10 +10,9 @@ from extender import bindings
 from extender.app import create_app
 from extender.service import Service
 from tests.extender.calls import both_forms, schedule, watch_shows
-from tests.extender.objects import image, inventory, node, pod, request
-from tests.extender.world import HUGE, HUGE_APP, World
+from tests.extender.objects import inventory, node, pod, request
+from tests.extender.world import HUGE, HUGE_APP, OTHER, World
 
-OTHER = image("registry.example/other:1", other=1000)
 OTHER_APP = OTHER.names[0]
 NAMES = [f"n{index}" for index in range(bindings.MOST_TIED_NODES + 1)]
 PAIR = NAMES[:2]

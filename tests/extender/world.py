@@ -14,6 +14,7 @@ BASE = {"debian": 30, "python": 70}
 APP_1 = image("registry.example/app:1", **BASE, app_1=10)
 APP_2 = image("registry.example/app:2", **BASE, app_2=20)
 HUGE = image("registry.example/huge:1", cuda=1000)
+OTHER = image("registry.example/other:1", other=1000)
 APP, NEW_APP, HUGE_APP = (each.names[0] for each in (APP_1, APP_2, HUGE))
 
 
